@@ -1,0 +1,25 @@
+// Package document is what the codecs read and write.
+package document
+
+import "github.com/tailprof/tailprof/report"
+
+// Document is a profile with what is known about it.
+type Document struct {
+	Title   string
+	Profile *report.Profile // never nil
+
+	// Report is set where Profile is View of one request.
+	Report *report.Report
+	View   report.View
+
+	// Base is set for a comparison, and is on the same scale as Profile.
+	Base *report.Profile
+
+	Notes []string // what a reader should know about the numbers
+	Width int      // of an SVG, in pixels; 0 means the default
+}
+
+// OfReport returns the document for one view of a request.
+func OfReport(r *report.Report, v report.View) *Document {
+	return &Document{Title: r.Name, Profile: r.Profile(v), Report: r, View: v}
+}

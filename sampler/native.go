@@ -1,0 +1,7 @@
+package sampler
+
+import "github.com/tailprof/tailprof/internal/nativehook"
+
+// Native adds the stacks of C code to a profiler or a guard. Make one with New
+// of package sampler/native.
+type Native nativehook.Plugin
