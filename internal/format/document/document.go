@@ -15,6 +15,13 @@ type Document struct {
 	// Base is set for a comparison, and is on the same scale as Profile.
 	Base *report.Profile
 
+	// ByGroup asks formats that have no place for a sample's group to show it
+	// as the outermost frame.
+	ByGroup bool
+
+	// CPU reports that the nanoseconds are time on a CPU, not wall-clock time.
+	CPU bool
+
 	Notes []string // what a reader should know about the numbers
 	Width int      // of an SVG, in pixels; 0 means the default
 }
