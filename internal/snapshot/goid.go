@@ -1,0 +1,63 @@
+package snapshot
+
+import (
+	"bytes"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"sync"
+)
+
+// GoroutineID returns the calling goroutine's id, as the execution trace shows
+// it. That takes nanoseconds on the fast path of amd64 and arm64, and
+// microseconds elsewhere.
+func GoroutineID() uint64 {
+	if offset := idOffset(); offset != 0 {
+		return uint64(peek[uintptr](getg() + offset))
+	}
+	return printedID()
+}
+
+// G returns the address of the calling goroutine's descriptor, or 0 if unknown.
+func G() uintptr {
+	if !Fast() {
+		return 0
+	}
+	return getg()
+}
+
+func printedID() uint64 {
+	var buf [32]byte
+	text := bytes.TrimPrefix(buf[:runtime.Stack(buf[:], false)], []byte("goroutine "))
+	digits, _, _ := bytes.Cut(text, []byte(" "))
+	id, _ := strconv.ParseUint(string(digits), 10, 64)
+	return id
+}
+
+// idOffset finds the one word of a goroutine's descriptor that holds its id in
+// each of several goroutines. It is 0 if there is none.
+var idOffset = sync.OnceValue(func() uintptr {
+	if G() == 0 {
+		return 0
+	}
+	var offsets []uintptr
+	for offset := word; offset < 32*word; offset += word {
+		offsets = append(offsets, offset)
+	}
+	for range 4 {
+		done := make(chan []uintptr)
+		go func() { done <- holdingOwnID(offsets) }()
+		offsets = <-done
+	}
+	if len(offsets) != 1 {
+		return 0
+	}
+	return offsets[0]
+})
+
+func holdingOwnID(offsets []uintptr) []uintptr {
+	defer endProbe(debug.SetPanicOnFault(true))
+	id := printedID()
+	return slices.DeleteFunc(offsets, func(offset uintptr) bool { return uint64(peek[uintptr](getg()+offset)) != id })
+}

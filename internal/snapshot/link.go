@@ -1,0 +1,16 @@
+//go:build !go1.28 && gc && !tailprof_portable
+
+package snapshot
+
+import "unsafe"
+
+var errNotLinked error
+
+//go:linkname getLabels runtime/pprof.runtime_getProfLabel
+func getLabels() unsafe.Pointer
+
+//go:linkname setLabels runtime/pprof.runtime_setProfLabel
+func setLabels(unsafe.Pointer)
+
+//go:linkname goroutineProfile runtime.pprof_goroutineProfileWithLabels
+func goroutineProfile([]stackRecord, []unsafe.Pointer) (n int, ok bool)

@@ -1,0 +1,146 @@
+// Package snapshot marks goroutines with pprof labels and takes the stacks of
+// all goroutines with their marks.
+//
+// It is the only package that links to the runtime's internals. That fast path
+// is built for tested Go releases only, and used only if a self-test passes.
+// Otherwise, or with the build tag tailprof_portable, the public API does the job.
+package snapshot
+
+import (
+	"context"
+	"runtime/pprof"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+)
+
+// fastPathError is why the fast path is not in use.
+var fastPathError = sync.OnceValue(selfTest)
+
+// Fast reports whether the fast path is in use.
+func Fast() bool { return fastPathError() == nil }
+
+// Path says in words which path is in use, and why.
+func Path() string {
+	if err := fastPathError(); err != nil {
+		return "portable snapshots, at several times the cost: " + err.Error()
+	}
+	return "fast snapshots"
+}
+
+// Token tells the goroutines of one Mark from all others. Zero is no mark.
+type Token uint64
+
+// Goroutine is one or more goroutines with the same stack and mark.
+type Goroutine struct {
+	Token  Token
+	Labels uintptr   // the label pointer; 0 on the portable path
+	PCs    []uintptr // innermost first, at most 128; the receiver may keep it
+	Count  int
+}
+
+// Marker owns one label key, so that several can mark the same goroutine.
+type Marker struct {
+	key    string
+	serial atomic.Uint64
+}
+
+// Keys are reused, since tools make a series of each one that they see.
+var keysInUse sync.Map
+
+// NewMarker returns a marker with the first free key of "tailprof", "tailprof_2"...
+func NewMarker() *Marker {
+	for n := 1; ; n++ {
+		m := &Marker{key: "tailprof"}
+		if n > 1 {
+			m.key += "_" + strconv.Itoa(n)
+		}
+		if _, taken := keysInUse.LoadOrStore(m.key, m); !taken {
+			// Goroutines may still bear marks of the key's last owner.
+			m.serial.Store(generations.Add(1) << 48)
+			return m
+		}
+	}
+}
+
+var generations atomic.Uint64
+
+// Release frees the marker's key.
+func (m *Marker) Release() { keysInUse.CompareAndDelete(m.key, m) }
+
+// Take calls visit for the goroutines of the process, marked or not, as they
+// were when it began. It stops the world twice.
+func (m *Marker) Take(visit func(Goroutine)) error {
+	if Fast() {
+		return m.takeFast(visit)
+	}
+	return m.takePortable(visit)
+}
+
+// Mark is a set of labels with a token in it. As a context it is its parent with
+// those labels, so that pprof.Do keeps the mark. A goroutine that bears the mark
+// keeps neither the Mark nor the parent alive.
+type Mark struct {
+	context.Context
+	set   unsafe.Pointer // the runtime's form of the labels; nil on the portable path
+	token Token
+}
+
+// Mark returns a new mark that also has the labels of parent and, on the fast
+// path, those of the calling goroutine.
+func (m *Marker) Mark(parent context.Context) Mark {
+	if Fast() {
+		return m.markFast(parent)
+	}
+	return m.markPortable(parent)
+}
+
+// Token returns what snapshots show for goroutines that bear the mark.
+func (k *Mark) Token() Token { return k.token }
+
+// Value implements context.Context.
+func (k *Mark) Value(key any) any {
+	if k.set != nil {
+		if labels := labelsValue(key, k.set); labels != nil {
+			return labels
+		}
+	}
+	return k.Context.Value(key)
+}
+
+// Saved is the labels that a goroutine had.
+type Saved struct {
+	set unsafe.Pointer
+	ctx context.Context
+}
+
+// Apply marks the calling goroutine, and the goroutines that it starts from now
+// on. The portable path cannot read a goroutine's labels, so it takes them to
+// be those of before.
+func (k *Mark) Apply(before context.Context) Saved {
+	if k.set == nil {
+		pprof.SetGoroutineLabels(k.Context)
+		return Saved{ctx: before}
+	}
+	saved := Saved{set: getLabels()}
+	setLabels(k.set)
+	return saved
+}
+
+// Restore gives the calling goroutine its labels back.
+func (s Saved) Restore() {
+	if s.ctx != nil {
+		pprof.SetGoroutineLabels(s.ctx)
+	} else {
+		setLabels(s.set)
+	}
+}
+
+// LabelPointer returns the calling goroutine's label pointer, or 0 if not Fast.
+func LabelPointer() uintptr {
+	if !Fast() {
+		return 0
+	}
+	return uintptr(getLabels())
+}
