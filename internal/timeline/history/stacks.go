@@ -1,0 +1,129 @@
+package history
+
+import (
+	"encoding/binary"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/exp/trace"
+
+	"github.com/tailprof/tailprof/internal/symbol"
+	"github.com/tailprof/tailprof/report"
+)
+
+const (
+	maxTraceFrames = 128     // the runtime cuts a stack here
+	maxStackBytes  = 2 << 20 // of a Stacks
+)
+
+// Stacks names the stacks of traces, once for all generations. Its zero value
+// is ready, and safe for concurrent use.
+type Stacks struct {
+	mu    sync.Mutex
+	byPCs map[string]report.Stack
+	size  int64
+	key   []byte
+}
+
+// Size returns the memory held, in bytes.
+func (s *Stacks) Size() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.size
+}
+
+// Reset frees the memory held.
+func (s *Stacks) Reset() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.byPCs, s.size = nil, 0
+}
+
+func (s *Stacks) name(raw trace.Stack) report.Stack {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.key = s.key[:0]
+	for f := range raw.Frames() {
+		s.key = binary.LittleEndian.AppendUint64(s.key, f.PC)
+	}
+	if stack, ok := s.byPCs[string(s.key)]; ok {
+		return stack
+	}
+
+	var stack report.Stack
+	for f := range raw.Frames() {
+		// A trace has the counter of a call, and runtime.Callers that of its return.
+		frame := symbol.Frame(uintptr(f.PC) + 1)
+		if frame.Func != f.Func || frame.Line != int(f.Line) {
+			frame = symbol.Intern(report.Frame{Func: f.Func, File: f.File, Line: int(f.Line)})
+		}
+		if frame.Func != "" {
+			stack = append(stack, frame)
+		}
+	}
+	slices.Reverse(stack)
+	if stack = symbol.Tidy(stack, len(stack) >= maxTraceFrames); len(stack) == 0 {
+		stack = nil
+	}
+
+	if s.byPCs == nil || s.size > maxStackBytes {
+		s.byPCs, s.size = map[string]report.Stack{}, 0
+	}
+	s.byPCs[string(s.key)] = stack
+	s.size += 2*int64(len(s.key)) + 64
+	return stack
+}
+
+// reasonOf joins the runtime's word for a wait with what its stack says. The
+// word is missing for a wait that began before the generation did, and is the
+// same for all of package sync.
+func reasonOf(word string, stack report.Stack) Reason {
+	switch word {
+	case "network":
+		return Network
+	case "sleep":
+		return Sleep
+	case "select":
+		return Select
+	case "chan send":
+		return ChanSend
+	case "chan receive":
+		return ChanReceive
+	case "sync.(*Cond).Wait":
+		return Cond
+	case "forever":
+		return Forever
+	case "wait until GC ends", "GC mark assist wait for work", "GC weak to strong wait":
+		return Collector
+	}
+	if len(stack) > 0 {
+		tip := stack[len(stack)-1].Func
+		for _, known := range waitFuncs {
+			if strings.HasPrefix(tip, known.prefix) {
+				return known.reason
+			}
+		}
+	}
+	if word == "sync" {
+		return Semaphore
+	}
+	return Unknown
+}
+
+var waitFuncs = []struct {
+	prefix string
+	reason Reason
+}{
+	{"sync.(*Mutex).", Mutex},
+	{"sync.(*RWMutex).", Mutex},
+	{"sync.(*WaitGroup).Wait", WaitGroup},
+	{"sync.(*Cond).Wait", Cond},
+	{"runtime.selectgo", Select},
+	{"runtime.chanrecv", ChanReceive},
+	{"runtime.chansend", ChanSend},
+	{"runtime.block", Forever},
+	{"time.Sleep", Sleep},
+	{"internal/poll.(*FD).", Network},
+	{"internal/poll.(*fdMutex).", Semaphore},
+}
