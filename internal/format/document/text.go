@@ -1,6 +1,7 @@
 package document
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"strconv"
@@ -8,6 +9,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/tailprof/tailprof/internal/symbol"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -78,4 +80,34 @@ func Percent(part, whole int64) string {
 		return "0.0%"
 	}
 	return fmt.Sprintf("%.1f%%", 100*float64(part)/float64(whole))
+}
+
+// Place returns a frame's file and line, or failing those its module.
+func Place(f *report.Frame) string {
+	switch {
+	case f.File == "":
+		return f.Module
+	case f.Line == 0:
+		return f.File
+	}
+	return f.File + ":" + strconv.Itoa(f.Line)
+}
+
+// LaneName returns what to call a lane, with its id if the name lacks it.
+func LaneName(lane report.Lane) string {
+	name, id := cmp.Or(lane.Name, string(lane.Role)), strconv.FormatUint(lane.ID, 10)
+	switch {
+	case lane.ID == 0 || strings.HasSuffix(name, " "+id):
+		return name
+	case lane.Role == report.Thread:
+		return name + " (thread " + id + ")"
+	}
+	return name + " (goroutine " + id + ")"
+}
+
+// ShortName returns a frame's name without the folders of its package's path.
+func ShortName(f *report.Frame) string {
+	name := FrameName(f)
+	pkg, _ := symbol.Split(name)
+	return name[strings.LastIndexByte(pkg, '/')+1:]
 }

@@ -1,0 +1,52 @@
+// Package folded reads and writes folded stacks: a line for each stack, with
+// semicolons between its frames and then a count.
+package folded
+
+import (
+	"bufio"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/tailprof/tailprof/internal/format/calltree"
+	"github.com/tailprof/tailprof/internal/format/document"
+	"github.com/tailprof/tailprof/report"
+)
+
+// Write writes d's stacks in the order of their names. A comparison has two
+// counts on each line, the base's first, as flamegraph.pl expects.
+func Write(w io.Writer, d *document.Document) error {
+	out := bufio.NewWriter(w)
+	calltree.Build(d.Stacks(d.Profile), d.Stacks(d.Base), frameText).Walk(func(path []*calltree.Node) {
+		leaf := path[len(path)-1]
+		if leaf.Self == 0 && leaf.Base.Self == 0 {
+			return
+		}
+		for _, n := range path[:len(path)-1] {
+			out.WriteString(n.Name)
+			out.WriteByte(';')
+		}
+		out.WriteString(leaf.Name)
+		if d.Base != nil {
+			out.WriteString(" " + strconv.FormatInt(leaf.Base.Self, 10))
+		}
+		out.WriteString(" " + strconv.FormatInt(leaf.Self, 10) + "\n")
+	})
+	return out.Flush()
+}
+
+// frameText keeps a name from being taken for two frames, a count or a comment.
+// The format has no escapes, so such names change.
+func frameText(f *report.Frame) string {
+	text := strings.TrimSpace(strings.ReplaceAll(document.Printable(document.FrameName(f)), ";", ":"))
+	if text == "" {
+		return "_"
+	}
+	if rest, last := cutLastWord(text); rest != "" && looksNumeric(last) {
+		text = rest + "_" + last
+	}
+	if rest, ok := strings.CutPrefix(text, "#"); ok && (rest == "" || rest[0] == ' ') {
+		text = "#_" + strings.TrimSpace(rest)
+	}
+	return text
+}
