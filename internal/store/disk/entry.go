@@ -1,0 +1,100 @@
+package disk
+
+import (
+	"cmp"
+	"path/filepath"
+	"time"
+	"unique"
+
+	"github.com/tailprof/tailprof/internal/period"
+	"github.com/tailprof/tailprof/internal/store"
+	"github.com/tailprof/tailprof/report"
+)
+
+// entry is what the index knows of a pprof file and its twin: enough to choose
+// which files to open and which to evict, in 56 bytes.
+type entry struct {
+	store.Position // of a period: its start and its instance
+	folder         unique.Handle[string]
+	duration       time.Duration
+	saved          uint32 // Unix seconds
+	size, twinSize uint32
+
+	// Digests, which rule files out. What they let through is checked against the file.
+	trace, instance uint32
+	service         uint16
+	build           uint8
+
+	flags flags
+}
+
+// The values of flags are stored in the journal.
+type flags uint8
+
+const (
+	isPeriod flags = 1 << iota
+	isPartial
+	isClientSlow
+	isUploaded
+	isGone // only in a change: the entry is to be removed
+)
+
+func (e *entry) is(f flags) bool { return e.flags&f != 0 }
+
+// with returns e with a further flag.
+func (e entry) with(f flags) entry {
+	e.flags |= f
+	return e
+}
+
+func digest(s string) uint32 {
+	sum := store.InstanceID(s)
+	return uint32(sum ^ sum>>32)
+}
+
+func captureEntry(s report.Summary) entry {
+	e := entry{
+		Position: store.PositionOf(s), folder: unique.Make(folderOf(s.Group)), duration: s.Duration,
+		trace: digest(s.TraceID), instance: digest(s.Instance), service: uint16(digest(s.Service)), build: uint8(digest(s.Build)),
+	}
+	if s.State != report.Done {
+		e.flags |= isPartial
+	}
+	if s.ClientSlow {
+		e.flags |= isClientSlow
+	}
+	return e
+}
+
+func periodEntry(p *period.Period) entry {
+	from, to := store.Nanos(p.From), store.Nanos(p.To)
+	return entry{
+		Position: store.Position{Start: from, ID: store.InstanceID(p.Instance)}, folder: unique.Make(rootFolder), duration: time.Duration(to - from),
+		instance: digest(p.Instance), service: uint16(digest(p.Service)), build: uint8(digest(p.Build)), flags: isPeriod,
+	}
+}
+
+func (e *entry) span() (from, to time.Time) {
+	from = time.Unix(0, e.Start).UTC()
+	return from, from.Add(e.duration)
+}
+
+// path and twinPath are relative to the store's directory.
+func (e *entry) path() string     { return filepath.Join(e.folder.Value(), e.name()) }
+func (e *entry) twinPath() string { return filepath.Join(e.folder.Value(), e.twinName()) }
+
+// compare orders entries oldest first. Equal entries stand for the same file.
+func compare(a, b entry) int {
+	if c := a.Compare(b.Position); c != 0 || a.folder == b.folder {
+		return c
+	}
+	return cmp.Compare(a.folder.Value(), b.folder.Value())
+}
+
+// mayComeFrom returns a test that passes every entry of the filter's service, instance and build.
+func mayComeFrom(f store.Filter) func(*entry) bool {
+	service, instance, build := uint16(digest(f.Service)), digest(f.Instance), uint8(digest(f.Build))
+	return func(e *entry) bool {
+		return (f.Service == "" || e.service == service) && (f.Instance == "" || e.instance == instance) && (f.Build == "" || e.build == build)
+	}
+}

@@ -1,0 +1,169 @@
+package disk
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"syscall"
+
+	"github.com/tailprof/tailprof/internal/format/document"
+	"github.com/tailprof/tailprof/internal/format/pproffmt"
+	"github.com/tailprof/tailprof/internal/format/ssdump"
+	"github.com/tailprof/tailprof/internal/period"
+	"github.com/tailprof/tailprof/internal/store"
+	"github.com/tailprof/tailprof/report"
+)
+
+// SaveReport implements [store.Store].
+func (s *Store) SaveReport(r *report.Report) error {
+	if err := store.CheckID(r.Summary); err != nil {
+		return err
+	}
+	file, err := pproffmt.EncodeReport(r)
+	if err != nil {
+		return err
+	}
+	twin, err := gzipped(ssdump.Write2, document.OfReport(r, report.CriticalView))
+	if err != nil {
+		return err
+	}
+	return s.save(captureEntry(r.Summary), file, twin)
+}
+
+// SavePeriod implements [store.Store].
+func (s *Store) SavePeriod(p *period.Period) error {
+	file, err := pproffmt.EncodePeriod(p)
+	if err != nil {
+		return err
+	}
+	all := &report.Profile{Unit: report.Nanoseconds, Start: p.From, Duration: p.To.Sub(p.From)}
+	for _, g := range p.Groups {
+		for _, sample := range slices.Concat(g.Normal, g.Slow) {
+			sample.Group = g.Key
+			all.Samples = append(all.Samples, sample)
+		}
+	}
+	twin, err := gzipped(ssdump.Write3, &document.Document{Profile: all})
+	if err != nil {
+		return err
+	}
+	return s.save(periodEntry(p), file, twin)
+}
+
+// Discard implements [store.Store].
+func (s *Store) Discard(id string) {
+	number, ok := store.ParseID(id)
+	if !ok {
+		return
+	}
+	err := s.change(func() error {
+		s.mu.Lock()
+		partial, ok := s.index.partials[number]
+		s.mu.Unlock()
+		if !ok {
+			return nil
+		}
+		_, err := s.remove([]entry{partial})
+		return err
+	})
+	if err != nil && !errors.Is(err, errClosed) {
+		s.logger.Warn("tailprof: cannot remove a partial profile", "id", id, "error", err)
+	}
+}
+
+func (s *Store) save(e entry, file, twin []byte) error {
+	e.size, e.twinSize = clamp32(int64(len(file))), clamp32(int64(len(twin)))
+	need := s.meter.entry(e) + s.meter.folder()
+	if limit := min(s.maxBytes-s.meter.fixed(), maxFileSize); need > limit {
+		return fmt.Errorf("a profile that takes %d bytes does not fit in the %d that the directory may give it", need, max(limit, 0))
+	}
+	return s.change(func() error {
+		e.saved = s.clock.latest()
+		if err := s.makeRoom(need); err != nil {
+			return err
+		}
+		err := s.put(e, file, twin)
+		if errors.Is(err, syscall.ENOSPC) && s.yieldToFullDisk(need) {
+			err = s.put(e, file, twin)
+		}
+		if err != nil {
+			return err
+		}
+		s.mu.Lock()
+		earlier := s.index.superseded(e)
+		s.mu.Unlock()
+		_, _ = s.remove(earlier) // the save stands, and the next survey tries again
+		s.Signal()
+		return nil
+	})
+}
+
+// put writes an entry's files. The journal comes first, so that a death in between
+// leaves nothing that is not counted; the pprof file comes last, and makes it real.
+func (s *Store) put(e entry, file, twin []byte) error {
+	s.mu.Lock()
+	old, replaces := s.index.lookup(e)
+	s.mu.Unlock()
+	err := s.record(e)
+	if err == nil {
+		err = s.writeAtomically(filepath.Join(s.dir, e.twinPath()), twin)
+	}
+	if err == nil {
+		err = s.writeAtomically(filepath.Join(s.dir, e.path()), file)
+	}
+	switch {
+	case err != nil && replaces:
+		old.twinSize = max(old.twinSize, e.twinSize)
+		_ = s.record(old) // the first error is the one to tell
+	case err != nil:
+		if _, removeErr := s.remove([]entry{e}); removeErr != nil {
+			_ = s.record(e.with(isGone))
+		}
+	case replaces && old.twinName() != e.twinName():
+		_ = os.Remove(filepath.Join(s.dir, old.twinPath())) // it may have gone already
+	}
+	return err
+}
+
+// tempPath is the same for all writers, since they take turns. So however often
+// they are killed, they leave at most one such file.
+func (s *Store) tempPath() string { return filepath.Join(s.dir, stateFolder, "writing") }
+
+func (s *Store) writeAtomically(path string, data []byte) error {
+	temp := s.tempPath()
+	err := s.writeFile(temp, data, 0o600)
+	if err == nil {
+		err = os.Rename(temp, path)
+		if errors.Is(err, fs.ErrNotExist) {
+			if err = os.Mkdir(filepath.Dir(path), 0o700); err == nil {
+				err = os.Rename(temp, path)
+			}
+		}
+	}
+	if err != nil {
+		_ = os.Remove(temp) // else the next write replaces it
+	}
+	return err
+}
+
+// A compressor is about a megabyte, which the collector takes back between bursts.
+var compressors = sync.Pool{New: func() any {
+	w, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // the level is valid
+	return w
+}}
+
+func gzipped(write func(io.Writer, *document.Document) error, doc *document.Document) ([]byte, error) {
+	var file bytes.Buffer
+	w := compressors.Get().(*gzip.Writer)
+	defer compressors.Put(w)
+	w.Reset(&file)
+	err := errors.Join(write(w, doc), w.Close())
+	return file.Bytes(), err
+}
