@@ -1,0 +1,98 @@
+package track
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/tailprof/tailprof/internal/clock"
+	"github.com/tailprof/tailprof/internal/safe"
+	"github.com/tailprof/tailprof/report"
+)
+
+// Record is a copy of what is known of a request at one moment.
+type Record struct {
+	// Report has the facts, but no lanes and no verdict.
+	Report     *report.Report
+	Start, End clock.Time
+	Runs       []Run   // within Start and End, in order
+	Phases     []Phase // child contexts only
+}
+
+// Summary returns the request's summary so far, without a verdict.
+func (r *Request) Summary() report.Summary {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.summary()
+}
+
+func (r *Request) summary() report.Summary {
+	s := report.Summary{
+		ID: r.ID(), Name: Name(r.kind, r.method, r.route), Group: r.group, Status: r.status,
+		Start: clock.Wall(r.start), Duration: max(r.age(), 1), State: report.InProgress,
+	}
+	if r.traceID.IsValid() {
+		s.TraceID = r.traceID.String()
+	}
+	if r.ended.Load() {
+		s.Duration, s.State = r.end-r.start, report.Done
+	}
+	return s
+}
+
+// Record copies the request.
+func (r *Request) Record() Record {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	d := r.more()
+	rep := &report.Report{
+		Summary: r.summary(), Method: r.method, Route: r.route, Path: safe.Clip(r.path, maxPath),
+		Cancelled: d.cancelled, Ticks: d.bag.ticks,
+		Tags: maps.Clone(d.annotations.tags), Logs: slices.Clone(d.annotations.logs), Notes: d.notes(),
+	}
+	if r.spanID.IsValid() {
+		rep.SpanID = r.spanID.String()
+	}
+	rep.Threshold, rep.ThresholdSource = r.explainThreshold()
+	rep.Deadline, _ = r.timeToDeadline()
+
+	rec := Record{Report: rep, Start: r.start, End: r.start + rep.Duration}
+	var covered clock.Time
+	for _, run := range d.bag.runs {
+		if run.To = min(run.To, rec.End); run.From < run.To {
+			rec.Runs = append(rec.Runs, run)
+			covered += run.To - run.From
+		}
+	}
+	if rep.Ticks > 0 {
+		rep.TickGap = covered / clock.Time(rep.Ticks)
+	}
+	clip := func(p report.Phase) report.Phase {
+		p.Start = min(max(p.Start, 0), rep.Duration)
+		p.End = min(max(p.End, p.Start), rep.Duration)
+		return p
+	}
+	for _, p := range d.annotations.phases {
+		p.Phase = clip(p.Phase)
+		rec.Phases, rep.Phases = append(rec.Phases, p), append(rep.Phases, p.Phase)
+	}
+	for _, p := range d.annotations.spans {
+		rep.Phases = append(rep.Phases, clip(p))
+	}
+	slices.SortStableFunc(rep.Phases, func(a, b report.Phase) int { return cmp.Compare(a.Start, b.Start) })
+	return rec
+}
+
+func (d *detail) notes() (notes []string) {
+	if d.bag.thinned {
+		notes = append(notes, "The request outgrew its sample bag, so neighbouring ticks were joined: the total is right, the detail is coarser.")
+	}
+	if d.bag.left > 0 {
+		notes = append(notes, fmt.Sprintf("Ticks left out up to %d of the request's goroutines, which were past Config.MaxGoroutines.", d.bag.left))
+	}
+	if d.annotations.lost > 0 {
+		notes = append(notes, fmt.Sprintf("%d tags, phases or spans were past the request's cap.", d.annotations.lost))
+	}
+	return notes
+}

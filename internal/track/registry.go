@@ -1,0 +1,171 @@
+package track
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/tailprof/tailprof/internal/clock"
+	"github.com/tailprof/tailprof/internal/safe"
+	"github.com/tailprof/tailprof/internal/snapshot"
+	"github.com/tailprof/tailprof/internal/stats"
+)
+
+// Config is what a registry needs of its owner.
+type Config struct {
+	Rules  Rules
+	Marker *snapshot.Marker
+	Stats  *stats.Set
+	// Ended runs once for each request, on the goroutine that ends it.
+	Ended func(*Request, Outcome)
+}
+
+// Registry is the set of running requests. It is sharded, so that no lock is
+// shared by all of them.
+type Registry struct {
+	config Config
+	shards [64]shard
+
+	alarm atomic.Int64 // a request that needs a look before this instant rings the bell
+	bell  chan struct{}
+
+	droppedAnnotations, droppedLogs, droppedHelpers, thinned *atomic.Int64
+}
+
+type shard struct {
+	mu    sync.Mutex
+	first *Request
+	_     [48]byte // a cache line to each shard
+}
+
+type links struct{ prev, next *Request }
+
+// NewRegistry returns an empty registry.
+func NewRegistry(config Config) *Registry {
+	set := config.Stats
+	g := &Registry{
+		config:             config,
+		bell:               make(chan struct{}, 1),
+		droppedAnnotations: set.Counter("dropped_annotations", "Tags, phases and spans past a request's cap."),
+		droppedLogs:        set.Counter("dropped_log_records", "A request's log records that later ones pushed out."),
+		droppedHelpers:     set.Counter("dropped_attachments", "Attached goroutines and threads past a request's cap."),
+		thinned:            set.Counter("bags_thinned", "Times that a request's samples were made coarser to fit."),
+	}
+	g.alarm.Store(int64(clock.Never))
+	return g
+}
+
+// Spec describes a request that begins.
+type Spec struct {
+	Kind                Kind
+	Method, Route, Path string
+	SLA                 time.Duration     // 0: the registry's
+	Deadline            time.Time         // that the caller sent; the context's counts too
+	Caller              trace.SpanContext // counts where the context has no span
+	Header              func(string) string
+}
+
+// Begin registers a request whose handler is the calling goroutine.
+func (g *Registry) Begin(ctx context.Context, spec *Spec) *Request {
+	r := &Request{
+		registry: g, id: rand.Uint64(), goroutine: snapshot.GoroutineID(), start: clock.Now(),
+		kind: spec.Kind, method: spec.Method, path: spec.Path, header: spec.Header,
+		route: safe.Clip(spec.Route, MaxName), sla: g.config.Rules.SLA,
+	}
+	if spec.SLA > 0 {
+		r.sla = spec.SLA
+	}
+	r.root = Scope{request: r, mark: g.config.Marker.Mark(ctx), deadline: earlier(ctx, spec.Deadline)}
+	r.judge()
+
+	span := trace.SpanFromContext(ctx)
+	sc := span.SpanContext()
+	if !sc.IsValid() {
+		sc = spec.Caller
+	}
+	r.traceID, r.spanID = sc.TraceID(), sc.SpanID()
+	if span.IsRecording() {
+		r.span = span
+	}
+	if spec.Kind == Job {
+		if outer := From(ctx); !outer.Ended() && outer.registry == g {
+			r.outer = outer
+			if _, outerSpan := outer.Trace(); outerSpan == r.spanID {
+				r.span = nil // that span is to link to the outer request
+			}
+			if !r.traceID.IsValid() {
+				r.traceID, r.spanID = outer.Trace()
+			}
+		}
+	}
+
+	s := g.shardOf(r)
+	s.mu.Lock()
+	if r.links.next = s.first; s.first != nil {
+		s.first.links.prev = r
+	}
+	s.first = r
+	s.mu.Unlock()
+	g.notice(r)
+	return r
+}
+
+// earlier returns the earlier of ctx's deadline and t. Zero is none.
+func earlier(ctx context.Context, t time.Time) time.Time {
+	if d, ok := ctx.Deadline(); ok && (t.IsZero() || d.Before(t)) {
+		return d
+	}
+	return t
+}
+
+func (g *Registry) shardOf(r *Request) *shard { return &g.shards[r.id%uint64(len(g.shards))] }
+
+func (g *Registry) remove(r *Request) {
+	s := g.shardOf(r)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	prev, next := r.links.prev, r.links.next
+	if prev != nil {
+		prev.links.next = next
+	} else {
+		s.first = next
+	}
+	if next != nil {
+		next.links.prev = prev
+	}
+	r.links = links{}
+}
+
+// Running appends the registered requests to list, in no order. One that is
+// just ending may be among them.
+func (g *Registry) Running(list []*Request) []*Request {
+	for i := range g.shards {
+		s := &g.shards[i]
+		s.mu.Lock()
+		for r := s.first; r != nil; r = r.links.next {
+			list = append(list, r)
+		}
+		s.mu.Unlock()
+	}
+	return list
+}
+
+// SetAlarm asks for the bell when a request may come to be at risk before t.
+func (g *Registry) SetAlarm(t clock.Time) { g.alarm.Store(int64(t)) }
+
+// Bell is rung as SetAlarm asked.
+func (g *Registry) Bell() <-chan struct{} { return g.bell }
+
+func (g *Registry) notice(r *Request) {
+	alarm := g.alarm.Load()
+	if int64(r.start+Suspicion(r.Threshold())) < alarm && g.alarm.CompareAndSwap(alarm, 0) {
+		select {
+		case g.bell <- struct{}{}:
+		default:
+		}
+	}
+}

@@ -1,0 +1,279 @@
+// Package track holds the requests that are running, and what is known of each.
+package track
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/hex"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/tailprof/tailprof/internal/clock"
+	"github.com/tailprof/tailprof/internal/safe"
+)
+
+// Limits on text that callers control, in bytes.
+const (
+	MaxName   = 200
+	maxPath   = 512
+	maxStatus = 64
+)
+
+// Kind is where a request came from.
+type Kind uint8
+
+// The values of Kind.
+const (
+	Job Kind = iota
+	HTTP
+	GRPC
+)
+
+// Request is one execution. Its methods are safe for concurrent use.
+type Request struct {
+	root      Scope
+	registry  *Registry
+	links     links
+	id        uint64
+	goroutine uint64
+	start     clock.Time
+	kind      Kind
+	method    string
+	path      string
+	header    func(string) string
+
+	// outer is the request that this one, a job, runs inside of.
+	outer *Request
+
+	threshold atomic.Int64
+	ended     atomic.Bool
+
+	// Watch belongs to the tick loop.
+	Watch struct {
+		Route  string // the route that Normal was looked up for
+		Normal time.Duration
+		Known  bool
+		Linked bool
+	}
+
+	mu       sync.Mutex
+	route    string
+	routeSet bool // by the handler, which outranks any router
+	status   string
+	group    string
+	sla      time.Duration
+	end      clock.Time
+	skipped  bool
+	forced   bool
+	traceID  trace.TraceID
+	spanID   trace.SpanID
+	span     trace.Span // nil unless it is the request's own, and recording
+	detail   *detail
+}
+
+// detail is what few requests need.
+type detail struct {
+	bag         bag
+	annotations annotations
+	helpers     helpers
+	cancelled   string
+}
+
+// more returns the request's detail. The caller holds mu.
+func (r *Request) more() *detail {
+	if r.detail == nil {
+		r.detail = new(detail)
+	}
+	return r.detail
+}
+
+// From returns the request that ctx belongs to, or nil.
+func From(ctx context.Context) *Request { return ScopeFrom(ctx).Request() }
+
+// Context returns the context to run the request in.
+func (r *Request) Context() context.Context { return r.root.Context() }
+
+// ID returns 16 hex digits.
+func (r *Request) ID() string {
+	return hex.EncodeToString(binary.BigEndian.AppendUint64(make([]byte, 0, 8), r.id))
+}
+
+// Registry returns the registry that the request began in.
+func (r *Request) Registry() *Registry { return r.registry }
+
+// Kind returns where the request came from.
+func (r *Request) Kind() Kind { return r.kind }
+
+// Method returns the method that the request began with.
+func (r *Request) Method() string { return r.method }
+
+// Path returns the path as it came, of any length.
+func (r *Request) Path() string { return r.path }
+
+// Header returns the function that reads the request's headers, or nil.
+func (r *Request) Header() func(string) string { return r.header }
+
+// Goroutine returns the id of the handler's goroutine.
+func (r *Request) Goroutine() uint64 { return r.goroutine }
+
+// Start returns when the request began.
+func (r *Request) Start() clock.Time { return r.start }
+
+// Ended reports whether the request is no longer judged. It is safe on nil.
+func (r *Request) Ended() bool { return r == nil || r.ended.Load() }
+
+// Route returns the request's route, which may be empty.
+func (r *Request) Route() string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.route
+}
+
+// Name returns the name that a request with these parts goes by.
+func Name(kind Kind, method, route string) string {
+	if route == "" {
+		route = "(no route)"
+	}
+	if kind != HTTP {
+		return route
+	}
+	return method + " " + route
+}
+
+// Name returns the request's name, which follows its route.
+func (r *Request) Name() string { return Name(r.kind, r.method, r.Route()) }
+
+// SetRoute sets the route for good. Routes that a router reports later are ignored.
+func (r *Request) SetRoute(route string) { r.setRoute(route, true) }
+
+// RouteFound sets the route that a router reported.
+func (r *Request) RouteFound(route string) { r.setRoute(route, false) }
+
+func (r *Request) setRoute(route string, final bool) {
+	r.update(func() {
+		if final || !r.routeSet {
+			r.route, r.routeSet = safe.Clip(route, MaxName), final
+		}
+	})
+}
+
+// SetStatus sets the status. The first one stands, unless overrule is set.
+func (r *Request) SetStatus(status string, overrule bool) {
+	r.update(func() {
+		if overrule || r.status == "" {
+			r.status = safe.Clip(status, maxStatus)
+		}
+	})
+}
+
+// SetGroup sets the request's group key.
+func (r *Request) SetGroup(key string) { r.update(func() { r.group = key }) }
+
+// SetSLA changes the request's SLA, and so its threshold. It ignores one that is not positive.
+func (r *Request) SetSLA(sla time.Duration) {
+	if sla <= 0 {
+		return
+	}
+	r.update(func() {
+		r.sla = sla
+		r.judge()
+	})
+	r.registry.notice(r)
+}
+
+// Force has the request captured however fast it is.
+func (r *Request) Force() {
+	r.update(func() {
+		r.forced = true
+		r.judge()
+	})
+	r.registry.notice(r)
+}
+
+// Skip stops judging the request, and leaves no trace of it.
+func (r *Request) Skip() {
+	r.update(func() { r.skipped = true })
+	r.End()
+}
+
+// update runs change under the lock, unless the request has ended.
+func (r *Request) update(change func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.ended.Load() {
+		change()
+	}
+}
+
+// Trace returns the request's trace and span ids, which may be zero.
+func (r *Request) Trace() (trace.TraceID, trace.SpanID) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.traceID, r.spanID
+}
+
+// Span returns the request's own span if that is recording, or nil.
+func (r *Request) Span() trace.Span {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.span
+}
+
+// Adopt makes span the request's own if it has none, and reports whether it did.
+func (r *Request) Adopt(span trace.Span) (adopted bool) {
+	sc := span.SpanContext()
+	r.update(func() {
+		if adopted = r.span == nil; adopted {
+			r.span, r.traceID, r.spanID = span, sc.TraceID(), sc.SpanID()
+		}
+	})
+	return adopted
+}
+
+// Outcome is what is needed of every request that ends.
+type Outcome struct {
+	Route, Group  string
+	End           clock.Time
+	Slow, Skipped bool
+	Sampled       bool // a baseline tick saw it
+}
+
+// End stops judging the request and tells the registry's owner. Only the first call counts.
+func (r *Request) End() {
+	now := max(clock.Now(), r.start+1)
+	r.mu.Lock()
+	if r.ended.Swap(true) {
+		r.mu.Unlock()
+		return
+	}
+	r.end = now
+	o := Outcome{
+		Route: r.route, Group: r.group, End: now, Skipped: r.skipped,
+		Slow:    !r.skipped && now-r.start > r.Threshold(),
+		Sampled: r.detail != nil && len(r.detail.bag.baseline) > 0,
+	}
+	r.mu.Unlock()
+
+	if o.Slow {
+		r.noteCancellation()
+	}
+	// The owner first, so that a look-up finds a slow request at every moment.
+	defer r.registry.remove(r)
+	r.registry.config.Ended(r, o)
+}
+
+func (r *Request) noteCancellation() {
+	// The cause is the host's error, whose text may panic.
+	_ = safe.Call(func() error {
+		if cause := context.Cause(r.Context()); cause != nil {
+			text := safe.Clip(cause.Error(), MaxName)
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			r.more().cancelled = text
+		}
+		return nil
+	})
+}
