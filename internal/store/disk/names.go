@@ -62,7 +62,7 @@ func (e *entry) name() string {
 func (e *entry) twinName() string {
 	if e.is(isPeriod) {
 		from, to := e.span()
-		return ssdump.FileName3(store.FormatID(e.ID), from, to)
+		return ssdump.FileName3(store.FormatID(e.ID), from, to) + ".gz"
 	}
 	return stem(e.Position) + ".ssdump2.gz"
 }
