@@ -100,13 +100,19 @@ func (p *Pager) Page() Page {
 	return page
 }
 
-func (p *Pager) matches(s report.Summary, load func() (*report.Report, error)) bool {
+// MustOpen reports whether only the request's report can tell if it matches.
+func (p *Pager) MustOpen(s report.Summary) bool {
+	return p.search != "" && p.passesFilter(s) && !p.isIn(s.Name) && !p.isIn(s.Verdict)
+}
+
+func (p *Pager) passesFilter(s report.Summary) bool {
 	q := p.query
-	if s.Duration < q.Min || q.Group != nil && *q.Group != s.Group || !q.hasOrigin(s.Service, s.Instance, s.Build) {
-		return false
-	}
-	if p.search == "" || p.isIn(s.Name) || p.isIn(s.Verdict) {
-		return true
+	return s.Duration >= q.Min && (q.Group == nil || *q.Group == s.Group) && q.hasOrigin(s.Service, s.Instance, s.Build)
+}
+
+func (p *Pager) matches(s report.Summary, load func() (*report.Report, error)) bool {
+	if !p.MustOpen(s) {
+		return p.passesFilter(s)
 	}
 	p.searched++
 	r, err := load()

@@ -22,7 +22,7 @@ const (
 // StoredPeriod is a period that has not been read yet.
 type StoredPeriod struct {
 	From, To time.Time
-	// Instance is [InstanceID] of its instance. With From, it identifies the period.
+	// Instance is [Digest] of its instance. With From, it identifies the period.
 	Instance uint64
 	// Load reads the period, which may lack its samples unless they are asked for.
 	Load func(ctx context.Context, samples bool) (*period.Period, error)

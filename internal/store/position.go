@@ -67,9 +67,9 @@ func CheckID(s report.Summary) error {
 
 var endOfTime = Position{math.MaxInt64, math.MaxUint64}
 
-// InstanceID returns a number that stands for an instance in the names of files.
-func InstanceID(instance string) uint64 {
+// Digest returns a number that stands for a name in file names and keys. It must not change between releases.
+func Digest(name string) uint64 {
 	h := fnv.New64a()
-	_, _ = io.WriteString(h, instance) // a hash never fails
+	_, _ = io.WriteString(h, name) // a hash never fails
 	return h.Sum64()
 }

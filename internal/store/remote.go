@@ -33,5 +33,5 @@ type Parcel struct {
 	// Read returns the file, or ErrNotFound if it was evicted or replaced since.
 	Read func() ([]byte, error)
 	// Sent takes the file off the list.
-	Sent func()
+	Sent func() error
 }

@@ -48,7 +48,7 @@ func (e entry) with(f flags) entry {
 }
 
 func digest(s string) uint32 {
-	sum := store.InstanceID(s)
+	sum := store.Digest(s)
 	return uint32(sum ^ sum>>32)
 }
 
@@ -69,7 +69,7 @@ func captureEntry(s report.Summary) entry {
 func periodEntry(p *period.Period) entry {
 	from, to := store.Nanos(p.From), store.Nanos(p.To)
 	return entry{
-		Position: store.Position{Start: from, ID: store.InstanceID(p.Instance)}, folder: unique.Make(rootFolder), duration: time.Duration(to - from),
+		Position: store.Position{Start: from, ID: store.Digest(p.Instance)}, folder: unique.Make(rootFolder), duration: time.Duration(to - from),
 		instance: digest(p.Instance), service: uint16(digest(p.Service)), build: uint8(digest(p.Build)), flags: isPeriod,
 	}
 }

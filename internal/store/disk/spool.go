@@ -3,6 +3,7 @@ package disk
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"slices"
 
 	"github.com/tailprof/tailprof/internal/store"
@@ -45,27 +46,29 @@ func (s *Store) parcel(e entry) store.Parcel {
 		current, _ := s.index.lookup(e)
 		return current == e
 	}
+	// If the journal cannot take the mark, a later run uploads the file again, under the same key.
+	mark := func() { _ = s.record(e.with(isUploaded)) }
 	read := func() (file []byte, err error) {
 		// Under the lock, since the journal tells of a file before it is there.
 		err = s.change(func() (err error) {
 			if !isCurrent() {
 				return store.ErrNotFound
 			}
-			if file, err = decode(s.catalog, e, readAll); errors.Is(err, store.ErrNotFound) {
+			if file, err = decode(s.catalog, e, readAll); err != nil && !isTransient(err) {
 				s.countLost([]entry{e})
-				_ = s.record(e.with(isUploaded)) // the next survey removes the entry
+				mark()
+				return store.ErrNotFound
 			}
 			return err
 		})
 		return file, err
 	}
-	sent := func() {
-		// If the mark is lost, the file is uploaded again under the same key.
-		_ = s.change(func() error {
-			if !isCurrent() {
-				return nil
+	sent := func() error {
+		return s.change(func() error {
+			if isCurrent() {
+				mark()
 			}
-			return s.record(e.with(isUploaded))
+			return nil
 		})
 	}
 	return store.Parcel{IsPeriod: e.is(isPeriod), Read: read, Sent: sent}
@@ -88,4 +91,10 @@ func (s *Store) countLost(removed []entry) {
 			s.Lost(1)
 		}
 	}
+}
+
+// isTransient reports whether a file that could not be read may be readable later.
+func isTransient(err error) bool {
+	_, fromSystem := errors.AsType[*fs.PathError](err)
+	return fromSystem && !errors.Is(err, fs.ErrPermission)
 }

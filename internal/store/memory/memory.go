@@ -199,7 +199,7 @@ func (m *memory) Periods(_ context.Context, f store.Filter) (periods []store.Sto
 		from, to := it.summary.Start, it.summary.Start.Add(it.summary.Duration)
 		if f.Overlaps(from, to) {
 			periods = append(periods, store.StoredPeriod{
-				From: from, To: to, Instance: store.InstanceID(it.summary.Instance),
+				From: from, To: to, Instance: store.Digest(it.summary.Instance),
 				Load: func(_ context.Context, samples bool) (*period.Period, error) {
 					if samples {
 						return pproffmt.DecodePeriod(it.file)
@@ -224,10 +224,11 @@ func (m *memory) Unsent(_ context.Context, limit int, closing bool) ([]store.Par
 				}
 				return it.file, nil
 			},
-			Sent: func() {
+			Sent: func() error {
 				m.mu.Lock()
 				defer m.mu.Unlock()
 				it.uploaded = true
+				return nil
 			},
 		})
 	}
