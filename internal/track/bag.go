@@ -51,10 +51,6 @@ type Tick struct {
 	// Sights has the handler first, if it was seen, and the same order each time.
 	Sights []Sight
 	Left   int // goroutines past the cap
-
-	// Baseline is the weight of a tick that was taken with no regard to what is
-	// slow, and 0 for any other.
-	Baseline time.Duration
 }
 
 // Run is a stretch of time, and the sights that stand for it.
@@ -66,16 +62,13 @@ type Run struct {
 // bag is a request's ticks. Each stands for the time that is nearer to it than
 // to any other, out to its reach.
 type bag struct {
-	runs     []Run
-	last     clock.Time // the newest tick, which the last run holds
-	size     int        // of all runs, in sights
-	ticks    int
-	left     int
-	thinned  bool
-	baseline []Run // only their lengths, the weights, mean anything
+	runs    []Run
+	last    clock.Time // the newest tick, which the last run holds
+	size    int        // of all runs, in sights
+	ticks   int
+	left    int
+	thinned bool
 }
-
-const maxBaselineRuns = 16
 
 // AddTick records a tick, and keeps the bag within room sights.
 func (r *Request) AddTick(t Tick, room int) {
@@ -90,9 +83,6 @@ func (r *Request) AddTick(t Tick, room int) {
 	for b.size > room && len(b.runs) > 2 {
 		b.thin()
 		r.registry.thinned.Add(1)
-	}
-	if t.Baseline > 0 {
-		b.addBaseline(Run{To: t.Baseline, Sights: t.Sights})
 	}
 }
 
@@ -140,26 +130,4 @@ func (b *bag) thin() {
 	}
 	b.runs = slices.DeleteFunc(b.runs, func(r Run) bool { return r.From == clock.Never })
 	b.thinned = true
-}
-
-func (b *bag) addBaseline(run Run) {
-	if len(b.baseline) < maxBaselineRuns {
-		b.baseline = append(b.baseline, run)
-		return
-	}
-	old := &b.baseline[rand.N(len(b.baseline))]
-	if old.To += run.To; rand.N(old.To) < run.To {
-		old.Sights = run.Sights
-	}
-}
-
-// Baseline returns the baseline ticks that saw the request, as runs whose
-// lengths are their weights.
-func (r *Request) Baseline() []Run {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.detail == nil {
-		return nil
-	}
-	return slices.Clone(r.detail.bag.baseline)
 }

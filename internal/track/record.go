@@ -32,6 +32,9 @@ func (r *Request) summary() report.Summary {
 		ID: r.ID(), Name: Name(r.kind, r.method, r.route), Group: r.group, Status: r.status,
 		Start: clock.Wall(r.start), Duration: max(r.age(), 1), State: report.InProgress,
 	}
+	if !r.grouped {
+		s.Group = s.Name
+	}
 	if r.traceID.IsValid() {
 		s.TraceID = r.traceID.String()
 	}

@@ -51,19 +51,15 @@ type Request struct {
 	threshold atomic.Int64
 	ended     atomic.Bool
 
-	// Watch belongs to the tick loop.
-	Watch struct {
-		Route  string // the route that Normal was looked up for
-		Normal time.Duration
-		Known  bool
-		Linked bool
-	}
+	// Linked is set by whoever first puts a link to the profile on the span.
+	Linked atomic.Bool
 
 	mu       sync.Mutex
 	route    string
 	routeSet bool // by the handler, which outranks any router
 	status   string
 	group    string
+	grouped  bool
 	sla      time.Duration
 	end      clock.Time
 	skipped  bool
@@ -170,7 +166,9 @@ func (r *Request) SetStatus(status string, overrule bool) {
 }
 
 // SetGroup sets the request's group key.
-func (r *Request) SetGroup(key string) { r.update(func() { r.group = key }) }
+func (r *Request) SetGroup(key string) {
+	r.update(func() { r.group, r.grouped = safe.Clip(key, MaxName), true })
+}
 
 // SetSLA changes the request's SLA, and so its threshold. It ignores one that is not positive.
 func (r *Request) SetSLA(sla time.Duration) {
@@ -235,10 +233,25 @@ func (r *Request) Adopt(span trace.Span) (adopted bool) {
 
 // Outcome is what is needed of every request that ends.
 type Outcome struct {
-	Route, Group  string
+	Route         string
+	Group         string // the request's name stands for it unless Grouped
+	Grouped       bool
 	End           clock.Time
 	Slow, Skipped bool
-	Sampled       bool // a baseline tick saw it
+}
+
+// Outcome returns how a request that has ended did so.
+func (r *Request) Outcome() Outcome {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.outcome()
+}
+
+func (r *Request) outcome() Outcome {
+	return Outcome{
+		Route: r.route, Group: r.group, Grouped: r.grouped, End: r.end,
+		Skipped: r.skipped, Slow: !r.skipped && r.end-r.start > r.Threshold(),
+	}
 }
 
 // End stops judging the request and tells the registry's owner. Only the first call counts.
@@ -250,11 +263,7 @@ func (r *Request) End() {
 		return
 	}
 	r.end = now
-	o := Outcome{
-		Route: r.route, Group: r.group, End: now, Skipped: r.skipped,
-		Slow:    !r.skipped && now-r.start > r.Threshold(),
-		Sampled: r.detail != nil && len(r.detail.bag.baseline) > 0,
-	}
+	o := r.outcome()
 	r.mu.Unlock()
 
 	if o.Slow {

@@ -21,7 +21,7 @@ const (
 	Channel     Kind = "waiting on a channel"
 	Select      Kind = "waiting in a select"
 	NativeCall  Kind = "in a cgo call"
-	unknownWait Kind = "waiting"
+	UnknownWait Kind = "waiting"
 )
 
 // patterns match any part of the name of a frame below the application's. The
@@ -94,7 +94,7 @@ func Classify(stack report.Stack, state report.State) Kind {
 	if state == report.Syscall {
 		return "in a system call"
 	}
-	return unknownWait
+	return UnknownWait
 }
 
 // matches reports whether name holds one of parts. A "$" ends the name.

@@ -1,0 +1,128 @@
+// Package aggregate keeps bounded totals of requests, by group and by route.
+package aggregate
+
+import (
+	"math/bits"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tailprof/tailprof/internal/clock"
+	"github.com/tailprof/tailprof/internal/track"
+)
+
+const (
+	maxRoutes = 2000
+	// A route needs this many requests before its 99th percentile means anything.
+	minHistory = 100
+	// Older requests fade once a route has this many.
+	maxHistory = 2000
+)
+
+// Routes is what is normal for each route. Its zero value is ready.
+type Routes struct {
+	byKey sync.Map // routeKey to *Route
+	count atomic.Int64
+}
+
+type routeKey struct {
+	method, route string
+	kind          track.Kind
+}
+
+// Route is the recent past of the requests with one name.
+type Route struct {
+	Name      string
+	durations [96]atomic.Int64 // of requests that were not slow, four buckets to a doubling
+
+	mu     sync.Mutex
+	p99    time.Duration
+	p99At  clock.Time
+	heat   float64
+	heatAt clock.Time
+}
+
+// Of returns the route of a request. Past the cap it has no history.
+func (rs *Routes) Of(r *track.Request, route string) *Route {
+	key := routeKey{r.Method(), route, r.Kind()}
+	if known, ok := rs.byKey.Load(key); ok {
+		return known.(*Route)
+	}
+	fresh := &Route{Name: track.Name(key.kind, key.method, key.route)}
+	if rs.count.Load() >= maxRoutes {
+		return fresh
+	}
+	known, loaded := rs.byKey.LoadOrStore(key, fresh)
+	if !loaded {
+		rs.count.Add(1)
+	}
+	return known.(*Route)
+}
+
+const durationUnit = 250 * time.Microsecond
+
+// AddNormal notes a request that was not slow.
+func (r *Route) AddNormal(d time.Duration) {
+	units := uint64(d/durationUnit) + 4
+	shift := bits.Len64(units) - 3
+	r.durations[min(4*shift+int(units>>shift)-4, len(r.durations)-1)].Add(1)
+}
+
+func upperBound(bucket int) time.Duration {
+	return time.Duration((bucket%4+5)<<(bucket/4)-4) * durationUnit
+}
+
+// P99 returns the recent 99th percentile of the requests that were not slow, or
+// 0 if there have been too few.
+func (r *Route) P99(now clock.Time) time.Duration {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.p99At != 0 && now-r.p99At < 100*time.Millisecond {
+		return r.p99
+	}
+	var counts [len(r.durations)]int64
+	var total, seen int64
+	for i := range counts {
+		counts[i] = r.durations[i].Load()
+		total += counts[i]
+	}
+	r.p99, r.p99At = 0, now
+	for i, n := range counts {
+		if seen += n; r.p99 == 0 && total >= minHistory && seen*100 >= total*99 {
+			r.p99 = upperBound(i)
+		}
+		if total > maxHistory {
+			r.durations[i].Add(n*(maxHistory/2)/total - n)
+		}
+	}
+	return r.p99
+}
+
+// A route is hot while slow requests come as a stream. One incident that ends
+// many at once is no stream, so captures in quick succession count once.
+const (
+	heatBurst   = 50 * time.Millisecond
+	heatCooling = 2.0 // a second
+	heatHot     = 8.0
+	heatMax     = 16.0
+)
+
+// AddSlow notes a request that was slow.
+func (r *Route) AddSlow(now clock.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if now-r.heatAt >= heatBurst {
+		r.heat, r.heatAt = min(r.heatNow(now)+1, heatMax), now
+	}
+}
+
+// Hot reports whether the route has had a steady stream of slow requests lately.
+func (r *Route) Hot(now clock.Time) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.heatNow(now) > heatHot
+}
+
+func (r *Route) heatNow(now clock.Time) float64 {
+	return max(r.heat-heatCooling*(now-r.heatAt).Seconds(), 0)
+}

@@ -1,0 +1,156 @@
+// Package assemble turns a request's ticks into lanes.
+package assemble
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tailprof/tailprof/internal/symbol"
+	"github.com/tailprof/tailprof/internal/track"
+	"github.com/tailprof/tailprof/internal/waits"
+	"github.com/tailprof/tailprof/report"
+)
+
+// Lanes fills in the lanes and the critical path of rec.Report.
+func Lanes(rec track.Record) {
+	rep := rec.Report
+	var (
+		names   = namer{}
+		handler = report.Lane{Name: "handler", Role: report.Handler}
+		others  = laneSet{index: map[laneKey]int{}}
+		covered time.Duration
+	)
+	unobservedUntil := func(end time.Duration) {
+		gap := report.Interval{Start: covered, End: end, Stack: symbol.Unobserved, State: report.Unobserved, Source: report.NoSource}
+		handler.Intervals, rep.Critical = extend(handler.Intervals, gap), extend(rep.Critical, gap)
+	}
+	for _, run := range rec.Runs {
+		start, end := run.From-rec.Start, run.To-rec.Start
+		seen := names.nameAll(run.Sights, start, end)
+		if len(seen) > 0 && seen[0].role == report.Handler {
+			unobservedUntil(start)
+			handler.Intervals = extend(handler.Intervals, seen[0].Interval)
+			for _, iv := range critical(seen) {
+				rep.Critical = extend(rep.Critical, iv)
+			}
+			covered, seen = end, seen[1:]
+		}
+		others.add(seen)
+	}
+	unobservedUntil(rep.Duration)
+	rep.Lanes = append([]report.Lane{handler}, others.lanes...)
+}
+
+// Samples returns the critical view of one tick's sights, with a total of weight.
+func Samples(sights []track.Sight, weight time.Duration) []report.Sample {
+	seen := namer{}.nameAll(sights, 0, weight)
+	if len(seen) == 0 || seen[0].role != report.Handler {
+		return []report.Sample{{Stack: symbol.Unobserved, State: report.Unobserved, Value: int64(weight)}}
+	}
+	var samples []report.Sample
+	for _, iv := range critical(seen) {
+		samples = append(samples, report.Sample{Stack: iv.Stack, State: iv.State, Phase: iv.Phase, Value: int64(iv.Duration())})
+	}
+	return samples
+}
+
+// extend appends iv, joined with the last interval if it continues that.
+func extend(intervals []report.Interval, iv report.Interval) []report.Interval {
+	if iv.End <= iv.Start {
+		return intervals
+	}
+	if n := len(intervals); n > 0 {
+		last := &intervals[n-1]
+		if last.End == iv.Start && last.State == iv.State && last.Source == iv.Source && last.Reason == iv.Reason &&
+			last.Phase == iv.Phase && last.Alike == iv.Alike && slices.Equal(last.Stack, iv.Stack) {
+			last.End = iv.End
+			return intervals
+		}
+	}
+	return append(intervals, iv)
+}
+
+// named is a sight with its frames.
+type named struct {
+	report.Interval
+	role report.Role
+	lane string
+	id   uint64
+}
+
+// namer remembers the Go stacks that it has named.
+type namer map[track.PCs]report.Interval
+
+func (n namer) nameAll(sights []track.Sight, start, end time.Duration) []named {
+	seen := make([]named, len(sights))
+	for i, s := range sights {
+		seen[i] = n.name(s)
+		seen[i].Start, seen[i].End = start, end
+	}
+	return seen
+}
+
+func (n namer) name(s track.Sight) named {
+	out := named{role: s.Role}
+	if s.Thread != nil {
+		out.lane, out.id = s.Thread.Name(), uint64(s.Thread.ID())
+	} else {
+		out.Interval = n.goStack(s.PCs)
+		out.lane = out.Stack[0].Func
+	}
+	if s.Native.Stack != nil {
+		out.Stack = slices.Concat(out.Stack, s.Native.Stack.Frames())
+	}
+	if len(out.Stack) == 0 {
+		out.Stack = report.Stack{{Func: fmt.Sprintf("[thread %s]", out.lane)}}
+	}
+	if s.Native.State != "" {
+		out.State, out.Reason = s.Native.State, s.Native.Reason
+	}
+	out.Source, out.Phase, out.Alike = report.Tick, s.Phase, s.Count-1
+	return out
+}
+
+func (n namer) goStack(pcs track.PCs) report.Interval {
+	iv, ok := n[pcs]
+	if !ok {
+		raw := symbol.Frames(pcs.Slice())
+		iv = report.Interval{Stack: symbol.Tidy(raw, raw[0].Func != "runtime.goexit"), State: waits.State(raw)}
+		if len(iv.Stack) == 0 { // a goroutine that is just starting or ending
+			iv.Stack = raw
+		}
+		n[pcs] = iv
+	}
+	return iv
+}
+
+// laneSet gives goroutines that began in the same function as few lanes as will hold them.
+type laneSet struct {
+	lanes []report.Lane
+	index map[laneKey]int
+}
+
+type laneKey struct {
+	role report.Role
+	name string
+	id   uint64
+	nth  int
+}
+
+func (ls *laneSet) add(seen []named) {
+	taken := map[laneKey]int{}
+	for _, s := range seen {
+		kind := laneKey{role: s.role, name: s.lane, id: s.id}
+		key := kind
+		key.nth = taken[kind]
+		taken[kind]++
+		i, ok := ls.index[key]
+		if !ok {
+			i = len(ls.lanes)
+			ls.index[key] = i
+			ls.lanes = append(ls.lanes, report.Lane{Name: s.lane, Role: s.role, ID: s.id})
+		}
+		ls.lanes[i].Intervals = extend(ls.lanes[i].Intervals, s.Interval)
+	}
+}

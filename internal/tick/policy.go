@@ -1,0 +1,87 @@
+package tick
+
+import (
+	"time"
+
+	"github.com/tailprof/tailprof/internal/clock"
+	"github.com/tailprof/tailprof/internal/track"
+)
+
+// minReach is how far to each side a tick stands for, unless the gap is longer.
+const minReach = 100 * time.Millisecond
+
+// risk is what one look at the running requests found.
+type risk struct {
+	atRisk       bool
+	novel        bool // one at risk is not just the next in a stream of like outliers
+	wantTimeline bool
+	slow         int        // requests past their threshold
+	next         clock.Time // when another comes to need a look
+}
+
+// survey finds the requests at risk: those past a tenth of their threshold and
+// well past what is normal for their route, or past the threshold itself.
+// Without the second condition a healthy 100 ms service would always be at
+// risk, and the budget gone when the outlier comes.
+func (l *Loop) survey(now clock.Time) risk {
+	found := risk{next: clock.Never}
+	for _, r := range l.running {
+		threshold, age := r.Threshold(), now-r.Start()
+		riskAge := track.Suspicion(threshold)
+		if age < riskAge {
+			// Waking for each would cost more than the few milliseconds that it gains.
+			found.next = min(found.next, max(r.Start()+riskAge, now+l.Interval))
+			continue
+		}
+		route := l.Routes.Of(r, r.Route())
+		normal := route.P99(now)
+		if riskAge = max(riskAge, min(normal*3/2, threshold/4*3)); age < riskAge {
+			found.next = min(found.next, r.Start()+riskAge)
+			continue
+		}
+		found.atRisk = true
+		if age >= threshold/4*3 {
+			l.NearlySlow(r)
+		}
+		if age > threshold {
+			found.slow++
+		}
+		if !route.Hot(now) {
+			found.novel = true
+			// A route with no history may simply take this long.
+			found.wantTimeline = found.wantTimeline || normal > 0 || age > threshold
+		}
+	}
+	return found
+}
+
+// gap paces the ticks: the emptier the bucket, the longer the gap, so that it
+// never runs dry in the middle of a request.
+func (l *Loop) gap(found risk) time.Duration {
+	const (
+		spendOver = 0.8 // seconds in which the bucket would be empty at the present pace
+		maxDebt   = -0.5
+	)
+	level, refill := l.Budget.Level(), l.Budget.Rate()
+	var cpus float64
+	switch {
+	case level < maxDebt:
+		return time.Hour
+	case level < 0 || l.Timeline.Recording():
+		cpus = refill / 4
+	case !found.novel:
+		cpus = refill / 4
+	default:
+		cpus = refill*3/4 + level*l.Budget.Capacity().Seconds()/spendOver
+	}
+	return max(l.Interval, time.Duration(float64(l.tickCost())/cpus))
+}
+
+// recordingBegan reports that the timeline needs a tick now: a goroutine that
+// was blocked before it began may have no stack in it.
+func (l *Loop) recordingBegan() bool {
+	recording := l.Timeline.Recording()
+	began := recording && !l.wasRecording
+	l.wasRecording = recording
+	return began && l.Budget.Level() > 0 && clock.Now()-l.lastTick > l.Interval
+}
