@@ -1,0 +1,98 @@
+package web
+
+import (
+	"cmp"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tailprof/tailprof/internal/store"
+	"github.com/tailprof/tailprof/internal/ui"
+	"github.com/tailprof/tailprof/report"
+)
+
+// maxCauses is how many of a group's commonest verdicts are named.
+const maxCauses = 3
+
+func (h *handler) groups(x *exchange) error {
+	f := x.params.filter("key")
+	if f.Group != nil {
+		return h.group(x, f)
+	}
+	x.params.choice("set", slowSet, allSet, diffSet)
+	if x.params.err != nil {
+		return x.params.err
+	}
+	groups, err := h.Store.Groups(x.ctx, f)
+	if err != nil {
+		return err
+	}
+	saved := h.newest(x, f, maxLimit)
+	rows, warnings := groupRows(groups, saved.Requests), union(groups.Warnings, saved.Warnings)
+	from, to := covered(groups)
+	return x.answer(listing{
+		page: func() ui.Page {
+			return &ui.Groups{Groups: rows, From: from, To: to, Requests: saved.Requests, Warnings: warnings}
+		},
+		text: func(w io.Writer) { writeGroups(w, rows, warnings) },
+		json: func() any {
+			return struct {
+				Groups   []ui.GroupRow `json:"groups"`
+				From     time.Time     `json:"from,omitzero"`
+				To       time.Time     `json:"to,omitzero"`
+				Warnings []string      `json:"warnings,omitempty"`
+			}{rows, from, to, warnings}
+		},
+	})
+}
+
+// newest returns saved requests that only add to an answer, so a failure is a warning.
+func (h *handler) newest(x *exchange, f store.Filter, limit int) store.Page {
+	page, err := h.Store.List(x.ctx, store.Query{Filter: f, Limit: limit})
+	if err != nil {
+		return store.Page{Warnings: []string{"The saved requests could not be read: " + err.Error()}}
+	}
+	return page
+}
+
+func covered(g store.Groups) (from, to time.Time) {
+	if g.Period == nil {
+		return from, to
+	}
+	return g.From.UTC(), g.To.UTC()
+}
+
+// groupRows joins the groups' counts with the causes of their saved requests.
+// The group with the most slow requests comes first.
+func groupRows(groups store.Groups, saved []report.Summary) []ui.GroupRow {
+	rows := []ui.GroupRow{}
+	if groups.Period == nil {
+		return rows
+	}
+	causes := map[string]map[string]int{}
+	for _, s := range saved {
+		if s.Cause == "" {
+			continue
+		}
+		if causes[s.Group] == nil {
+			causes[s.Group] = map[string]int{}
+		}
+		causes[s.Group][s.Cause]++
+	}
+	for _, g := range groups.Groups {
+		counts := causes[g.Key]
+		commonest := slices.SortedFunc(maps.Keys(counts), func(a, b string) int {
+			return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b))
+		})
+		row := ui.GroupRow{Key: g.Key, Requests: g.Requests(), Slow: g.SlowRequests, Causes: []ui.Cause{}}
+		for _, cause := range commonest[:min(len(commonest), maxCauses)] {
+			row.Causes = append(row.Causes, ui.Cause{Text: cause, Requests: counts[cause]})
+		}
+		rows = append(rows, row)
+	}
+	slices.SortStableFunc(rows, func(a, b ui.GroupRow) int {
+		return cmp.Or(cmp.Compare(b.Slow, a.Slow), cmp.Compare(b.Requests, a.Requests))
+	})
+	return rows
+}
