@@ -1,15 +1,35 @@
 // Package timeline turns Go's flight recorder into exact evidence about slow
-// requests.
+// requests: when each goroutine ran and waited, and who ended each wait.
+//
+// This package runs the recorder within a budget and keeps what it saw. Package
+// generation cuts that up, history decodes it, and refine puts it into reports.
 package timeline
 
 import (
+	"cmp"
 	"context"
+	"io"
 	"log/slog"
+	"runtime/trace"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/tailprof/tailprof/internal/budget"
 	"github.com/tailprof/tailprof/internal/clock"
+	"github.com/tailprof/tailprof/internal/safe"
 	"github.com/tailprof/tailprof/internal/stats"
+	"github.com/tailprof/tailprof/internal/timeline/history"
+	"github.com/tailprof/tailprof/internal/timeline/refine"
 	"github.com/tailprof/tailprof/report"
+)
+
+const (
+	defaultMaxBytes = 64 << 20
+	// The runtime hands its trace to all readers in turn, so another's slow
+	// writer can hold up ours for as long as it likes.
+	longestAwait = 10 * time.Second
+	longestClose = 3 * time.Second
 )
 
 // Config is what a [Recorder] needs.
@@ -32,34 +52,161 @@ type Subject struct {
 }
 
 // Stint is the time for which a goroutine was lent to a request.
-type Stint struct {
-	Goroutine uint64
-	From, To  clock.Time // To is clock.Never while it is attached
+type Stint = refine.Stint
+
+// flight is the part of [trace.FlightRecorder] that is used.
+type flight interface {
+	Start() error
+	WriteTo(io.Writer) (int64, error)
+	Stop()
 }
 
-// Recorder starts and stops the flight recorder, and keeps what it saw.
-type Recorder struct{}
+// Recorder starts and stops the flight recorder, and keeps what it saw. It is
+// safe for concurrent use.
+type Recorder struct {
+	cfg     Config
+	figures figures
+	archive *archive
+	owners  *owners
+	holds   refine.Holds
+
+	wantedAt  atomic.Int64 // a clock.Time
+	restUntil atomic.Int64 // no start is considered before this clock.Time
+	recording atomic.Bool
+	ringSize  atomic.Int64
+
+	nudge     chan struct{} // tells the controller to look again
+	closing   chan struct{}
+	closeOnce sync.Once
+	done      chan struct{}
+
+	mu       sync.Mutex
+	pending  history.Range // recorded and not drained; empty while stopped
+	progress chan struct{} // closed when pending changes
+	awaited  clock.Time    // the latest instant that anyone waits for
+	hurried  clock.Time    // likewise, of those that cannot wait
+	absence  string        // why the recorder last stepped back
+	absentAt clock.Time    // when that last held
+}
 
 // New returns a recorder, which must be closed.
 func New(cfg Config) *Recorder {
-	cfg.Stats.SetSource("timeline", false, "not recording")
-	return &Recorder{}
+	return start(cfg, func(cfg trace.FlightRecorderConfig) flight { return trace.NewFlightRecorder(cfg) })
+}
+
+func start(cfg Config, newFlight func(trace.FlightRecorderConfig) flight) *Recorder {
+	cfg.MaxBytes = cmp.Or(cfg.MaxBytes, defaultMaxBytes)
+	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
+	r := &Recorder{
+		cfg:   cfg,
+		nudge: make(chan struct{}, 1), closing: make(chan struct{}), done: make(chan struct{}),
+		progress: make(chan struct{}),
+	}
+	r.figures = newFigures(cfg.Stats)
+	r.archive = &archive{limit: cfg.MaxBytes / 2, budget: cfg.Budget, figures: &r.figures}
+	r.owners = newOwners(int(cfg.MaxBytes/16/claimSize), r.figures.droppedOwners)
+	r.wantedAt.Store(int64(-time.Hour))
+	r.addGauges()
+	cfg.Stats.SetSource(sourceName, true, standingBy)
+	go newController(r, newFlight).run()
+	return r
 }
 
 // Want says that a request is at risk now. It never blocks.
-func (r *Recorder) Want() {}
+func (r *Recorder) Want() {
+	now := int64(clock.Now())
+	r.wantedAt.Store(now)
+	if !r.recording.Load() && now >= r.restUntil.Load() {
+		r.wake()
+	}
+}
+
+func (r *Recorder) wake() {
+	select {
+	case r.nudge <- struct{}{}:
+	default:
+	}
+}
 
 // Recording reports whether the flight recorder runs.
-func (r *Recorder) Recording() bool { return false }
+func (r *Recorder) Recording() bool { return r.recording.Load() }
 
-// Finished remembers which goroutines worked for a request. It never blocks.
-func (r *Recorder) Finished(Subject) {}
+// Finished remembers which goroutines worked for a request, so that it can be
+// named if one of them held up another. It never blocks.
+func (r *Recorder) Finished(s Subject) { r.owners.post(&s) }
 
-// Await blocks until all evidence up to until is decoded or never will be.
-func (r *Recorder) Await(ctx context.Context, until clock.Time, hurry <-chan struct{}) {}
+// Await blocks until the evidence up to until has arrived, or never will. It
+// waits for the next batch, unless hurry fires.
+func (r *Recorder) Await(ctx context.Context, until clock.Time, hurry <-chan struct{}) {
+	until = min(until, clock.Now())
+	hurried := false
+	giveUp := time.After(longestAwait)
+	for {
+		r.mu.Lock()
+		progress, waiting := r.progress, r.pending.From < until && until < r.pending.To
+		if waiting {
+			r.awaited = max(r.awaited, until)
+			if hurried {
+				r.hurried = max(r.hurried, until)
+				r.wake()
+			}
+		}
+		r.mu.Unlock()
+		if !waiting {
+			return
+		}
+		select {
+		case <-progress:
+		case <-hurry:
+			hurry, hurried = nil, true
+		case <-ctx.Done():
+			return
+		case <-giveUp:
+			return
+		}
+	}
+}
 
-// Refine replaces what the timeline covers of a report made from ticks.
-func (r *Recorder) Refine(Subject, *report.Report) {}
+func (r *Recorder) setPending(pending history.Range) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.pending = pending
+	close(r.progress)
+	r.progress = make(chan struct{})
+}
 
-// Close stops recording.
-func (r *Recorder) Close() {}
+// Refine replaces what the timeline covers of a report that was made from ticks.
+// It decodes what no request needed before; the caller pays for that.
+func (r *Recorder) Refine(s Subject, rep *report.Report) {
+	during := history.Range{From: s.Start, To: s.Start + rep.Duration}
+	refined := *rep
+	err := safe.Call(func() error {
+		stretches, missing := r.archive.load(during)
+		r.mu.Lock()
+		if missing == "" && r.absentAt >= during.From {
+			missing = r.absence
+		}
+		r.mu.Unlock()
+		refine.Report(
+			refine.Request{Range: during, ID: s.ID, Handler: s.Goroutine, Attached: s.Attached},
+			refine.Evidence{Stretches: stretches, Missing: missing, Owner: r.owners.find, Holds: &r.holds},
+			&refined)
+		return nil
+	})
+	if err != nil {
+		if r.figures.faults.Add(1) == 1 {
+			r.cfg.Logger.Error("tailprof: a report goes without its timeline", "error", err)
+		}
+		return
+	}
+	*rep = refined
+}
+
+// Close stops recording. What was recorded stays available to Refine.
+func (r *Recorder) Close() {
+	r.closeOnce.Do(func() { close(r.closing) })
+	select {
+	case <-r.done:
+	case <-time.After(longestClose):
+	}
+}

@@ -115,21 +115,26 @@ func joined(span, later Span) Span {
 	return span
 }
 
-// Spans returns the spans of a goroutine in order, cut to r.
-func (s *Stretch) Spans(goroutine uint64, r Range) []Span {
-	var spans []Span
+// Spans returns the spans of a goroutine in order, cut to r, and whether they
+// are all: it returns only the last limit.
+func (s *Stretch) Spans(goroutine uint64, r Range, limit int) (spans []Span, all bool) {
 	if r.Duration() == 0 {
-		return nil
+		return nil, true
 	}
+	all = true
 	for span := range s.Before(goroutine, r.To) {
 		if span.End <= r.From {
 			break
 		}
-		span.Start = max(span.Start, r.From)
-		spans = append(spans, span)
+		if all = len(spans) < limit; !all {
+			break
+		}
+		if span.Start = max(span.Start, r.From); span.End > span.Start {
+			spans = append(spans, span)
+		}
 	}
 	slices.Reverse(spans)
-	return spans
+	return spans, all
 }
 
 // Samples returns what the CPU profiler saw of a goroutine, if it ran.
