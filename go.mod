@@ -2,6 +2,9 @@ module github.com/tailprof/tailprof
 
 go 1.26.0
 
+// A package that eslint depends on ships Go source.
+ignore ./node_modules
+
 require (
 	github.com/aws/aws-sdk-go-v2 v1.49.0 // indirect
 	github.com/aws/aws-sdk-go-v2/aws/protocol/eventstream v1.7.28 // indirect

@@ -53,8 +53,7 @@ func (p *Profile) Fleet() Fleet { return fleetOf(p.Saved) }
 // Downloads returns the formats that can hold this profile.
 func (p *Profile) Downloads() []string {
 	return slices.DeleteFunc(slices.Clone(p.Formats), func(name string) bool {
-		return p.Base != nil && slices.Contains([]string{"d3", "ssdump2", "ssdump3", "perfetto"}, name) ||
-			p.Report == nil && name == "perfetto"
+		return p.Base != nil && slices.Contains([]string{"d3", "ssdump2", "ssdump3", "perfetto"}, name)
 	})
 }
 

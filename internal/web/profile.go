@@ -15,9 +15,8 @@ import (
 	"github.com/tailprof/tailprof/report"
 )
 
-// svgPolicy lets a standalone SVG style and script itself, but in an origin of
-// its own and with no network.
-const svgPolicy = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; sandbox allow-scripts allow-modals"
+// svgPolicy lets a standalone SVG style itself, and no more.
+const svgPolicy = "default-src 'none'; style-src 'unsafe-inline'; sandbox"
 
 // output is how a profile was asked for.
 type output struct {
