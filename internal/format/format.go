@@ -8,6 +8,8 @@ import (
 
 	"github.com/tailprof/tailprof/internal/format/document"
 	"github.com/tailprof/tailprof/internal/format/folded"
+	"github.com/tailprof/tailprof/internal/format/htmlfmt"
+	"github.com/tailprof/tailprof/internal/format/jsonfmt"
 	"github.com/tailprof/tailprof/internal/format/perfetto"
 	"github.com/tailprof/tailprof/internal/format/pproffmt"
 	"github.com/tailprof/tailprof/internal/format/speedscope"
@@ -37,7 +39,9 @@ var formats = []Format{
 	{"pprof", binary, ".pb.gz", pproffmt.Write},
 	{"folded", plainText, ".folded", folded.Write},
 	{"svg", "image/svg+xml", ".svg", svg.Write},
+	{"html", "text/html; charset=utf-8", ".html", htmlfmt.Write},
 	{"text", plainText, ".txt", textfmt.Write},
+	{"json", jsonText, ".json", jsonfmt.Write},
 	{"d3", jsonText, ".d3.json", ssdump.WriteD3},
 	{"ssdump2", binary, ".ssdump2", ssdump.Write2},
 	{"ssdump3", binary, ".ssdump3", ssdump.Write3},
