@@ -14,9 +14,12 @@ import (
 
 // The most work that one sum of periods may cost.
 const (
-	MaxPeriods    = 2500
-	maxPeriodTime = 15 * time.Second
-	periodBatch   = 16 // periods that are read at once, and held before they are merged
+	MaxPeriods  = 2500
+	periodBatch = 16 // periods that are read at once, and held before they are merged
+
+	maxCountsTime  = 2 * time.Second // the overview waits for these
+	maxSamplesTime = 12 * time.Second
+	lastBatchTime  = 3 * time.Second // that a batch under way then has left
 )
 
 // StoredPeriod is a period that has not been read yet.
@@ -61,7 +64,11 @@ func GroupsOf(ctx context.Context, l PeriodLister, f Filter) (Groups, error) {
 func sumPeriods(ctx context.Context, stored []StoredPeriod, f Filter) (Groups, error) {
 	stored = distinctPeriods(stored)
 	slices.SortStableFunc(stored, func(a, b StoredPeriod) int { return b.To.Compare(a.To) })
-	bounded, cancel := context.WithTimeout(ctx, maxPeriodTime)
+	began, allowed := time.Now(), maxCountsTime
+	if f.Group != nil {
+		allowed = maxSamplesTime
+	}
+	bounded, cancel := context.WithTimeout(ctx, allowed+lastBatchTime)
 	defer cancel()
 
 	var (
@@ -70,7 +77,7 @@ func sumPeriods(ctx context.Context, stored []StoredPeriod, f Filter) (Groups, e
 		done     int
 	)
 	for batch := range slices.Chunk(stored[:min(len(stored), MaxPeriods)], periodBatch) {
-		if bounded.Err() != nil {
+		if ctx.Err() != nil || time.Since(began) > allowed {
 			break
 		}
 		parts := []*period.Period{sum}
