@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tailprof/tailprof/internal/clock"
 	"github.com/tailprof/tailprof/internal/timeline/history"
 	"github.com/tailprof/tailprof/report"
 )
@@ -92,6 +93,11 @@ func (r *refiner) follow(p *path, m *member, window history.Range, in level) {
 // joinCritical returns the whole critical path: the timeline's, and the ticks'
 // where that has a gap or knows less.
 func (r *refiner) joinCritical(p *path) []report.Interval {
+	for _, s := range r.Stretches {
+		r.spreadInferred(s.From)
+		r.spreadInferred(s.To)
+	}
+
 	// A wait that timed out, or goes on, was still for the request's goroutines.
 	// The wake-ups cannot say for which, so the ticks' inference stands.
 	const shortest = 20 * time.Millisecond
@@ -123,4 +129,35 @@ func (r *refiner) joinCritical(p *path) []report.Interval {
 		critical = overlay(critical, inferred)
 	}
 	return critical
+}
+
+// spreadInferred prepares the ticks' path for a cut at t. Ticks lay out the shares
+// of a wait one after another, so a plain cut would keep some and lose others.
+func (r *refiner) spreadInferred(t clock.Time) {
+	steady := r.req.Range // around t, in which no tick lane changes
+	for _, lane := range r.ticks {
+		for _, iv := range lane.Intervals {
+			for _, edge := range []clock.Time{iv.Start, iv.End} {
+				if edge <= t {
+					steady.From = max(steady.From, edge)
+				} else {
+					steady.To = min(steady.To, edge)
+				}
+			}
+		}
+	}
+	shares := extendWithin(nil, r.tickCritical, steady)
+	if len(shares) < 2 || t <= steady.From || t >= steady.To {
+		return
+	}
+	var spread []report.Interval
+	for _, side := range []history.Range{{From: steady.From, To: t}, {From: t, To: steady.To}} {
+		at := side.From
+		for _, iv := range shares {
+			end := side.To - time.Duration(float64(side.Duration())*float64(steady.To-iv.End)/float64(steady.Duration()))
+			end = max(end, at)
+			spread, at = extend(spread, placed(iv, history.Range{From: at, To: end})), end
+		}
+	}
+	r.tickCritical = overlay(r.tickCritical, spread)
 }
