@@ -29,6 +29,9 @@ type Format struct {
 	Write func(io.Writer, *document.Document) error
 }
 
+// Binary reports whether the format is something other than text.
+func (f Format) Binary() bool { return f.ContentType == binary }
+
 const (
 	plainText = "text/plain; charset=utf-8"
 	jsonText  = "application/json"
@@ -59,11 +62,16 @@ func Lookup(name string) (Format, bool) {
 	return Format{}, false
 }
 
-// ForFile returns the format whose Ext is the longest to end a file's name.
+// ForFile returns the format whose Ext is the longest to end a file's name,
+// whether or not ".gz" follows.
 func ForFile(name string) (Format, bool) {
+	name = strings.TrimSuffix(strings.ToLower(name), ".gz")
+	if strings.HasSuffix(name, ".pprof") {
+		return Lookup("pprof")
+	}
 	var best Format
 	for _, f := range formats {
-		if strings.HasSuffix(strings.ToLower(name), f.Ext) && len(f.Ext) > len(best.Ext) {
+		if strings.HasSuffix(name, strings.TrimSuffix(f.Ext, ".gz")) && len(f.Ext) > len(best.Ext) {
 			best = f
 		}
 	}

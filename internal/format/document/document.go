@@ -1,7 +1,10 @@
 // Package document is what the codecs read and write.
 package document
 
-import "github.com/tailprof/tailprof/report"
+import (
+	"github.com/tailprof/tailprof/internal/period"
+	"github.com/tailprof/tailprof/report"
+)
 
 // Document is a profile with what is known about it.
 type Document struct {
@@ -12,6 +15,9 @@ type Document struct {
 	Report *report.Report
 	View   report.View
 
+	// Period is set where the file that was read is a periodic dump.
+	Period *period.Period
+
 	// Base is set for a comparison, and is on the same scale as Profile.
 	Base *report.Profile
 
@@ -19,12 +25,18 @@ type Document struct {
 	// as the outermost frame.
 	ByGroup bool
 
-	// CPU reports that the nanoseconds are time on a CPU, not wall-clock time.
-	CPU bool
+	// Measure is set where the values are neither wall-clock time nor samples.
+	Measure Measure
 
 	Notes []string // what a reader should know about the numbers
 	Width int      // of an SVG, in pixels; 0 means the default
 }
+
+// Measure is a sample type of pprof.
+type Measure struct{ Type, Unit string }
+
+// CPUTime is the measure of a profile of time on a CPU.
+var CPUTime = Measure{"cpu", "nanoseconds"}
 
 // OfReport returns the document for one view of a request.
 func OfReport(r *report.Report, v report.View) *Document {

@@ -57,6 +57,17 @@ func Amount(v int64, unit report.Unit) string {
 	return fmt.Sprintf("%d samples", v)
 }
 
+// Amount returns one of d's values in words, in the unit of its Measure.
+func (d *Document) Amount(v int64) string {
+	switch m := d.Measure; {
+	case m.Type == "" || d.Profile.Unit == report.Nanoseconds:
+		return Amount(v, d.Profile.Unit)
+	case m.Unit == "count":
+		return strconv.FormatInt(v, 10)
+	}
+	return fmt.Sprintf("%d %s", v, d.Measure.Unit)
+}
+
 // Duration returns d to three figures, or to the second if it is longer.
 func Duration(d time.Duration) string {
 	scale, unit := time.Second, "s"

@@ -43,7 +43,12 @@ func Parse(data []byte) (*document.Document, error) {
 			return whole, nil
 		}
 	}
-	d.ByGroup = slices.ContainsFunc(d.Profile.Samples, func(s report.Sample) bool { return s.Group != d.Profile.Samples[0].Group })
+	if e.Period != nil {
+		if d.Period, err = e.Period.load(); err != nil {
+			return nil, err
+		}
+	}
+	d.ByGroup = d.Period != nil || document.SeveralGroups(d.Profile)
 	return d, nil
 }
 
@@ -61,6 +66,8 @@ func parse(data []byte) (*profile.Profile, error) {
 	return p, nil
 }
 
+const maxComments = 20
+
 var nanosecondsPer = map[string]int64{"nanoseconds": 1, "microseconds": 1e3, "milliseconds": 1e6, "seconds": 1e9}
 
 func convert(p *profile.Profile) (*document.Document, error) {
@@ -77,15 +84,17 @@ func convert(p *profile.Profile) (*document.Document, error) {
 		d.Profile.Start = time.Unix(0, p.TimeNanos).UTC()
 	}
 	scale, isTime := nanosecondsPer[kind.Unit]
-	d.CPU = isTime && kind.Type == "cpu"
+	d.Measure = document.Measure{Type: kind.Type, Unit: "nanoseconds"}
 	if !isTime {
-		d.Profile.Unit, scale = report.Count, 1
+		d.Profile.Unit, d.Measure.Unit, scale = report.Count, kind.Unit, 1
 	}
-	if !d.CPU && kind.Type != "wall" && kind.Type != "samples" {
-		d.Notes = append(d.Notes, fmt.Sprintf("The values are the file's %s (%s).", kind.Type, kind.Unit))
+	if d.Measure == wallTime || d.Measure == sampleCount {
+		d.Measure = document.Measure{}
+	} else {
+		d.Notes = append(d.Notes, fmt.Sprintf("The values are the file's sample type %q (%s).", d.Measure.Type, d.Measure.Unit))
 	}
 	for _, comment := range p.Comments {
-		if !strings.HasPrefix(comment, "#") {
+		if !strings.HasPrefix(comment, "#") && len(d.Notes) < maxComments && !slices.Contains(d.Notes, comment) {
 			d.Notes = append(d.Notes, comment)
 		}
 	}

@@ -25,12 +25,17 @@ const (
 	baseLabel  = "pprof::base" // as pprof's -diff_base marks the samples that it subtracts
 )
 
+var (
+	wallTime    = document.Measure{Type: "wall", Unit: "nanoseconds"}
+	sampleCount = document.Measure{Type: "samples", Unit: "count"}
+)
+
 // Write writes d as a gzipped pprof file. The file of a request also carries
 // the whole report, and a comparison has the samples of its base negated.
 func Write(w io.Writer, d *document.Document) error {
 	b := newBuilder(d.Profile)
-	if d.CPU {
-		b.setType("cpu", "nanoseconds")
+	if d.Measure.Type != "" {
+		b.setType(d.Measure)
 	}
 	var common labels
 	if r := d.Report; r != nil {
@@ -73,17 +78,17 @@ func newBuilder(of *report.Profile) *builder {
 	}
 	b := &builder{newLocations(p), map[labels]map[string][]string{}}
 	if of.Unit == report.Count {
-		b.setType("samples", "count")
+		b.setType(sampleCount)
 	} else {
-		b.setType("wall", "nanoseconds")
+		b.setType(wallTime)
 	}
 	return b
 }
 
-func (b *builder) setType(name, unit string) {
-	b.p.SampleType = []*profile.ValueType{{Type: name, Unit: unit}}
+func (b *builder) setType(m document.Measure) {
+	b.p.SampleType = []*profile.ValueType{{Type: m.Type, Unit: m.Unit}}
 	b.p.PeriodType = b.p.SampleType[0]
-	b.p.DefaultSampleType = name
+	b.p.DefaultSampleType = m.Type
 }
 
 // comment adds a line that pprof shows above its reports.

@@ -19,7 +19,7 @@ import (
 const (
 	MinWidth     = 200
 	MaxWidth     = 20_000
-	defaultWidth = 1200
+	DefaultWidth = 1200
 )
 
 const (
@@ -35,7 +35,7 @@ const (
 // widths of d.Profile, and are red where it has more than the base and blue
 // where it has less.
 func Write(w io.Writer, d *document.Document) error {
-	width := min(max(cmp.Or(d.Width, defaultWidth), MinWidth), MaxWidth)
+	width := min(max(cmp.Or(d.Width, DefaultWidth), MinWidth), MaxWidth)
 	root := calltree.Build(d.Stacks(d.Profile), d.Stacks(d.Base), document.FrameName)
 	root.Name = "all"
 	g := &graph{Document: d, out: bufio.NewWriter(w), root: root, span: float64(width - 2*margin)}
@@ -91,9 +91,9 @@ func (g *graph) caption() []string {
 	}
 	if g.Base != nil {
 		lines = append(lines, fmt.Sprintf("%s against %s in the base. Red is more than in the base, blue is less.",
-			g.amount(g.root.Total), g.amount(g.root.Base.Total)))
+			g.Amount(g.root.Total), g.Amount(g.root.Base.Total)))
 		if gone := onlyInBase(g.root); gone > 0 {
-			lines = append(lines, fmt.Sprintf("Stacks that only the base has (%s) are not drawn.", g.amount(gone)))
+			lines = append(lines, fmt.Sprintf("Stacks that only the base has (%s) are not drawn.", g.Amount(gone)))
 		}
 	}
 	return append(lines, g.Notes...)
@@ -125,10 +125,10 @@ func (g *graph) layOut(n *calltree.Node, before int64, row int) {
 }
 
 func (g *graph) draw(b box) {
-	tip := fmt.Sprintf("%s (%s, %s", b.Name, g.amount(b.Total), document.Percent(b.Total, g.root.Total))
+	tip := fmt.Sprintf("%s (%s, %s", b.Name, g.Amount(b.Total), document.Percent(b.Total, g.root.Total))
 	fill := packageColor(b.Frame)
 	if g.Base != nil {
-		tip += "; base " + g.amount(b.Base.Total)
+		tip += "; base " + g.Amount(b.Base.Total)
 		fill = changeColor(b.Total-b.Base.Total, g.largestChange)
 	}
 	tip = escape(tip + ")")
@@ -144,8 +144,6 @@ func (g *graph) draw(b box) {
 	}
 	g.out.WriteString("</g>\n")
 }
-
-func (g *graph) amount(v int64) string { return document.Amount(v, g.Profile.Unit) }
 
 // label drops the folders of a Go package's path before it cuts the name.
 func label(name string, f *report.Frame, width float64) string {

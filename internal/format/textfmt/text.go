@@ -20,7 +20,7 @@ const timeLayout = "2006-01-02T15:04:05.000Z07:00"
 // Write writes d, most telling part first. It lists only the heaviest stacks
 // and functions, and says how much it left out.
 func Write(w io.Writer, d *document.Document) error {
-	p := &page{out: bufio.NewWriter(w), unit: d.Profile.Unit}
+	p := &page{out: bufio.NewWriter(w), amount: d.Amount}
 	notes := d.Notes
 	switch {
 	case d.Base != nil:
@@ -44,8 +44,8 @@ func Write(w io.Writer, d *document.Document) error {
 
 // page is the only way to the output, and makes all text harmless.
 type page struct {
-	out  *bufio.Writer
-	unit report.Unit
+	out    *bufio.Writer
+	amount func(int64) string
 }
 
 func (p *page) line(format string, args ...any) {
@@ -96,13 +96,11 @@ func (f *facts) addDuration(name string, d time.Duration, remark string) {
 	}
 }
 
-func (p *page) amount(v int64) string { return document.Amount(v, p.unit) }
-
 func (p *page) profile(d *document.Document) {
 	p.line("%s", cmp.Or(d.Title, "Profile"))
 	total := d.Profile.Total()
 	var f facts
-	if d.CPU {
+	if d.Measure == document.CPUTime {
 		f.add("total", p.amount(total)+" of CPU time")
 	} else {
 		f.add("total", p.amount(total))

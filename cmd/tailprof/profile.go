@@ -1,0 +1,102 @@
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tailprof/tailprof/internal/format/document"
+	"github.com/tailprof/tailprof/report"
+)
+
+func showCommand(flags *flag.FlagSet) action {
+	o := newOutput(flags, "text")
+	return func(ctx context.Context, operands []string, s streams) error {
+		if len(operands) == 1 {
+			return o.emit(s, operands, document.Merge)
+		}
+		if err := o.check(s, operands[:1]); err != nil {
+			return err
+		}
+		d, err := s.find(ctx, operands[0], operands[1])
+		if err != nil {
+			return err
+		}
+		return o.write(s, o.narrow(d))
+	}
+}
+
+// idPattern matches a request id or a trace id, or else a traceparent.
+var idPattern = regexp.MustCompile(`^(?:((?:[0-9a-f]{16}){1,2})|[0-9a-f]{2}-([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2})$`)
+
+func (s streams) find(ctx context.Context, source, text string) (*document.Document, error) {
+	match := idPattern.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
+	if match == nil {
+		return nil, usagef("%q is not a request id, a trace id or a traceparent; to merge files, use 'tailprof convert -to text'", text)
+	}
+	id := match[1] + match[2]
+	reader, _, err := s.open(ctx, []string{source})
+	if err != nil {
+		return nil, err
+	}
+	found, err := reader.Find(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range found.Warnings {
+		s.warn(warning)
+	}
+	if len(found.Requests) == 0 {
+		return nil, fmt.Errorf("%s has no request with the id or trace id %s; it may have been fast, evicted, or saved elsewhere", source, id)
+	}
+	r, err := reader.Load(ctx, found.Requests[0])
+	if err != nil {
+		return nil, err
+	}
+	for _, other := range found.Requests[1:] {
+		fmt.Fprintf(s.err, "Also in this trace: %s, %s, %s.\n", document.Printable(other.ID), document.Printable(other.Name), document.Duration(other.Duration))
+	}
+	return document.OfReport(r, report.CriticalView), nil
+}
+
+func convertCommand(flags *flag.FlagSet) action {
+	o := newOutput(flags, "")
+	return func(_ context.Context, files []string, s streams) error { return o.emit(s, files, document.Merge) }
+}
+
+func diffCommand(flags *flag.FlagSet) action {
+	o := newOutput(flags, "text")
+	normalize := flags.Bool("normalize", false, "scale A to the total of B, to compare shares")
+	return func(_ context.Context, files []string, s streams) error {
+		return o.emit(s, files, func(docs ...*document.Document) (*document.Document, error) {
+			if docs[0].Title == docs[1].Title {
+				docs[0].Title, docs[1].Title = files[0], files[1]
+			}
+			d, err := document.Compare(docs[0], docs[1])
+			if err == nil && *normalize && d.Base.Total() > 0 {
+				factor := float64(d.Profile.Total()) / float64(d.Base.Total())
+				d.Base = scaled(d.Base, factor)
+				d.Notes = append(d.Notes, fmt.Sprintf("The base is scaled by %.3g, to the same total.", factor))
+			}
+			return d, err
+		})
+	}
+}
+
+// scaled rounds the running sum, so that many small samples keep their weight.
+func scaled(p *report.Profile, factor float64) *report.Profile {
+	result := *p
+	result.Samples = slices.Clone(p.Samples)
+	var sum, given int64
+	for i, s := range p.Samples {
+		sum += s.Value
+		result.Samples[i].Value = int64(math.Round(float64(sum)*factor)) - given
+		given += result.Samples[i].Value
+	}
+	result.Compact()
+	return &result
+}
