@@ -1,0 +1,141 @@
+package sampler
+
+import (
+	"context"
+	"math/rand/v2"
+	"runtime/pprof"
+	"sync"
+	"time"
+
+	"github.com/tailprof/tailprof/internal/budget"
+	"github.com/tailprof/tailprof/internal/nativehook"
+	"github.com/tailprof/tailprof/internal/safe"
+	"github.com/tailprof/tailprof/internal/snapshot"
+	"github.com/tailprof/tailprof/internal/stats"
+)
+
+// lateness is how long past its time a snapshot still stands for what went
+// before it. Beyond that, the process was stopped or starved.
+const lateness = 100 * time.Millisecond
+
+// Guard samples until it is stopped. It is safe for concurrent use.
+type Guard struct {
+	config Config
+	marker *snapshot.Marker
+	token  snapshot.Token // of the goroutines to sample; 0 for all
+	native nativehook.Source
+	stats  stats.Set
+
+	stop func()
+	done chan struct{}
+
+	mu         sync.Mutex
+	start, end time.Time // end is zero while running
+	tally      tally
+}
+
+// Start begins to sample every goroutine of the process. Call [Guard.Stop] to end that.
+func Start(c Config) (*Guard, error) {
+	c, err := c.settled()
+	if err != nil {
+		return nil, err
+	}
+	return start(c, new(snapshot.Marker), 0), nil
+}
+
+// Do samples the calling goroutine, and the goroutines that it starts, while f
+// runs, and returns the final report. f can take earlier ones from the guard.
+//
+// The goroutines are known by a pprof label, which the context given to f has
+// too. Code that sets labels from another context hides its goroutine for that time.
+func Do(ctx context.Context, c Config, f func(context.Context, *Guard)) (*Report, error) {
+	c, err := c.settled()
+	if err != nil {
+		return nil, err
+	}
+	marker := snapshot.NewMarker()
+	defer marker.Release()
+	mark := marker.Mark(ctx)
+	g := start(c, marker, mark.Token())
+	func() {
+		defer g.Stop()
+		defer mark.Apply(ctx).Restore()
+		f(&mark, g)
+	}()
+	return g.Report(), nil
+}
+
+func start(c Config, marker *snapshot.Marker, token snapshot.Token) *Guard {
+	g := &Guard{config: c, marker: marker, token: token, done: make(chan struct{}), tally: newTally(c.MaxStacks)}
+	if c.Native != nil {
+		g.native = nativehook.Open((*nativehook.Plugin)(c.Native), &g.stats)
+	}
+	stopped := make(chan struct{})
+	g.stop = sync.OnceFunc(func() { close(stopped) })
+	g.start = time.Now()
+	go g.run(stopped)
+	return g
+}
+
+// Stop ends the sampling, and waits for a snapshot in progress. Reports can
+// still be taken afterwards. Calling it again does nothing.
+func (g *Guard) Stop() {
+	g.stop()
+	<-g.done
+}
+
+// Report returns what has been sampled so far. It is short for Unresolved().Resolve().
+func (g *Guard) Report() *Report { return g.Unresolved().Resolve() }
+
+func (g *Guard) run(stopped <-chan struct{}) {
+	defer close(g.done)
+	// The labels of whoever started the guard would make this part of their request.
+	pprof.SetGoroutineLabels(context.Background())
+	err := safe.Call(func() error {
+		if g.native != nil {
+			defer g.native.Close()
+		}
+		g.loop(stopped)
+		return nil
+	})
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.end, g.tally.fault = time.Now(), err
+}
+
+func (g *Guard) loop(stopped <-chan struct{}) {
+	var (
+		period = time.Second / time.Duration(g.config.Frequency)
+		bucket = budget.New(g.config.MaxCPU)
+		sieve  = newSieve(g.config)
+		last   = g.start
+		due    = last.Add(period / 2)
+	)
+	timer := time.NewTimer(time.Until(due))
+	defer timer.Stop()
+	for {
+		select {
+		case <-stopped:
+			return
+		case <-timer.C:
+		}
+		now := time.Now()
+		unobserved := max(now.Sub(due)-lateness, 0)
+		cost := budget.Measure(func() { g.tick(sieve, now.Sub(last)-unobserved, unobserved) })
+		bucket.Spend(cost)
+
+		// Jitter keeps the snapshots out of step with periodic work.
+		gap := period*3/4 + rand.N(period/2)
+		if paced := time.Duration(float64(cost) / g.config.MaxCPU); paced > gap && bucket.Level() < 0.5 {
+			gap = paced
+			g.mu.Lock()
+			g.tally.paced = true
+			g.mu.Unlock()
+		}
+		// A snapshot that came a little late does not delay the next one.
+		if last, due = now, due.Add(gap); due.Before(now.Add(gap / 2)) {
+			due = now.Add(gap)
+		}
+		timer.Reset(time.Until(due))
+	}
+}
