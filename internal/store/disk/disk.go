@@ -61,6 +61,7 @@ type Store struct {
 	writing sync.Mutex   // taken before the directory's lock, and that before mu
 	live    *flock.Flock // guarded by writing
 	journal journal      // guarded by mu
+	bloat   int64        // guarded by mu; see weighFolders
 }
 
 // Open returns the store in c.Dir, which it creates if need be. It reads the
@@ -127,7 +128,7 @@ func (s *Store) publish(set *stats.Set) {
 func (s *Store) usage() (bytes int64, entries int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.meter.fixed() + s.index.bytes, len(s.index.entries)
+	return s.meter.fixed() + s.index.bytes + s.bloat, len(s.index.entries)
 }
 
 // catchUp waits for the first survey, and reads what other processes did since.

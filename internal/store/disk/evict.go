@@ -2,6 +2,9 @@ package disk
 
 import (
 	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
 	"time"
 	"unique"
 
@@ -75,9 +78,27 @@ func (s *Store) expire() {
 
 func (s *Store) giveUp(victims []entry, count func(int64) int64) error {
 	removed, err := s.remove(victims)
+	s.weighFolders()
 	count(int64(len(removed)))
 	s.countLost(removed)
 	return err
+}
+
+// weighFolders notes the space that folders keep for names they no longer hold: on
+// ext4 they never shrink.
+func (s *Store) weighFolders() {
+	s.mu.Lock()
+	inFolder := maps.Clone(s.index.inFolder)
+	s.mu.Unlock()
+	var bloat int64
+	for folder, entries := range inFolder {
+		if info, err := os.Lstat(filepath.Join(s.dir, folder.Value())); err == nil {
+			bloat += s.meter.bloat(info.Size(), entries)
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.bloat = bloat
 }
 
 // cautiousClock keeps a jump of the wall clock from expiring anything early. It

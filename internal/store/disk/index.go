@@ -32,10 +32,14 @@ func (x *index) apply(changes []entry) {
 	}
 	slices.SortStableFunc(changes, compare)
 	from, found := slices.BinarySearchFunc(x.entries, changes[0], compare)
-	if found && len(changes) == 1 && !changes[0].is(isGone) {
-		x.count(x.entries[from], -1)
-		x.count(changes[0], +1)
-		x.entries[from] = changes[0]
+	if only := changes[0]; len(changes) == 1 && !only.is(isGone) { // a save, which should not allocate
+		if found {
+			x.count(x.entries[from], -1)
+			x.entries[from] = only
+		} else {
+			x.entries = slices.Insert(x.entries, from, only)
+		}
+		x.count(only, +1)
 		return
 	}
 	rest := slices.Clone(x.entries[from:])
@@ -114,9 +118,11 @@ func (x *index) superseded(e entry) []entry {
 // meter says how much of the disk things take.
 type meter struct{ block int64 }
 
-// indexShare covers an entry's records in the journal at its longest, its record
-// in the journal's next version, and its names in its folder.
-const indexShare = 512
+// What an entry takes beside its files.
+const (
+	journalShare = 3 * maxRecordSize // in the journal at its longest, and in its next version
+	namesShare   = 192               // in its folder
+)
 
 // meterFor counts whole blocks, as du and the kubelet do. A limit of a few
 // blocks would then hold next to nothing, so under 1 MiB it counts lengths.
@@ -128,8 +134,18 @@ func meterFor(maxBytes int64) meter {
 }
 
 func (m meter) file(size uint32) int64 { return (int64(size) + m.block - 1) / m.block * m.block }
-func (m meter) entry(e entry) int64    { return m.file(e.size) + m.file(e.twinSize) + indexShare }
-func (m meter) folder() int64          { return m.block }
+func (m meter) entry(e entry) int64 {
+	return m.file(e.size) + m.file(e.twinSize) + journalShare + namesShare
+}
+func (m meter) folder() int64 { return m.block }
+
+// bloat returns what a folder of this size takes beyond what its entries account for.
+func (m meter) bloat(size int64, entries int) int64 {
+	if m.block == 1 {
+		return 0
+	}
+	return max(0, size-m.folder()-int64(entries)*namesShare)
+}
 
 // fixed covers the directory itself, the state folder and the journal's slack.
 func (m meter) fixed() int64 { return 4*m.block + journalSlack*maxRecordSize }

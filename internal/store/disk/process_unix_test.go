@@ -99,6 +99,25 @@ func TestTwoProcessesShareOneLimit(t *testing.T) {
 	}
 }
 
+func TestFoldersThatNeverShrinkAreCounted(t *testing.T) {
+	const limit = 1 << 20
+	f := open(t, Config{MaxBytes: limit})
+	storetest.Save(t, f, storetest.Report(0, storetest.InGroup("once-busy")))
+	name := func(n int) string { return filepath.Join(f.dir, "once-busy", fmt.Sprintf("%0200d", n)) }
+	for n := range 600 {
+		storetest.Must(t, os.WriteFile(name(n), nil, 0o600))
+	}
+	for n := range 600 {
+		storetest.Must(t, os.Remove(name(n)))
+	}
+	for n := 1; n < 150; n++ {
+		storetest.Save(t, f, storetest.Report(n))
+	}
+	if used := diskUsage(t, f.dir); used > limit {
+		t.Errorf("the directory takes %d bytes of %d", used, limit)
+	}
+}
+
 func TestKilledWhileSaving(t *testing.T) {
 	dir := t.TempDir()
 	random := rand.New(rand.NewPCG(1, 2))
