@@ -15,6 +15,7 @@ import (
 // Lanes fills in the lanes and the critical path of rec.Report.
 func Lanes(rec track.Record) {
 	rep := rec.Report
+	rep.Critical = nil
 	var (
 		names   = namer{}
 		handler = report.Lane{Name: "handler", Role: report.Handler}

@@ -63,7 +63,7 @@ func NewRegistry(config Config) *Registry {
 type Spec struct {
 	Kind                Kind
 	Method, Route, Path string
-	SLA                 time.Duration     // 0: the registry's
+	RouteSLAs           RouteSLAs         // for a route without one, the registry's SLA holds
 	Deadline            time.Time         // that the caller sent; the context's counts too
 	Caller              trace.SpanContext // counts where the context has no span
 	Header              func(string) string
@@ -73,11 +73,11 @@ type Spec struct {
 func (g *Registry) Begin(ctx context.Context, spec *Spec) *Request {
 	r := &Request{
 		registry: g, id: rand.Uint64(), goroutine: snapshot.GoroutineID(), start: clock.Now(),
-		kind: spec.Kind, method: spec.Method, path: spec.Path, header: spec.Header,
+		kind: spec.Kind, method: spec.Method, path: spec.Path, header: spec.Header, routeSLAs: spec.RouteSLAs,
 		route: safe.Clip(spec.Route, MaxName), sla: g.config.Rules.SLA,
 	}
-	if spec.SLA > 0 {
-		r.sla = spec.SLA
+	if sla := spec.RouteSLAs.For(r.method, r.route); sla > 0 {
+		r.sla = sla
 	}
 	r.root = Scope{request: r, mark: g.config.Marker.Mark(ctx), deadline: earlier(ctx, spec.Deadline)}
 	r.judge()
@@ -168,4 +168,13 @@ func (g *Registry) notice(r *Request) {
 		default:
 		}
 	}
+}
+
+// Registered reports whether r is still in its registry. It leaves only after
+// Config.Ended has returned.
+func (r *Request) Registered() bool {
+	s := r.registry.shardOf(r)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.first == r || r.links.prev != nil
 }

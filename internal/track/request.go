@@ -44,15 +44,13 @@ type Request struct {
 	method    string
 	path      string
 	header    func(string) string
+	routeSLAs RouteSLAs
 
 	// outer is the request that this one, a job, runs inside of.
 	outer *Request
 
 	threshold atomic.Int64
 	ended     atomic.Bool
-
-	// Linked is set by whoever first puts a link to the profile on the span.
-	Linked atomic.Bool
 
 	mu       sync.Mutex
 	route    string
@@ -61,12 +59,14 @@ type Request struct {
 	group    string
 	grouped  bool
 	sla      time.Duration
+	slaSet   bool // by the handler
 	end      clock.Time
 	skipped  bool
 	forced   bool
 	traceID  trace.TraceID
 	spanID   trace.SpanID
 	span     trace.Span // nil unless it is the request's own, and recording
+	unlinked bool       // the span was adopted, and has no link to the profile yet
 	detail   *detail
 }
 
@@ -154,6 +154,9 @@ func (r *Request) setRoute(route string, final bool) {
 			r.route, r.routeSet = safe.Clip(route, MaxName), final
 		}
 	})
+	if r.routeSLAs != nil {
+		r.DefaultSLA(r.routeSLAs.For(r.method, r.Route()))
+	}
 }
 
 // SetStatus sets the status. The first one stands, unless overrule is set.
@@ -170,14 +173,21 @@ func (r *Request) SetGroup(key string) {
 	r.update(func() { r.group, r.grouped = safe.Clip(key, MaxName), true })
 }
 
-// SetSLA changes the request's SLA, and so its threshold. It ignores one that is not positive.
-func (r *Request) SetSLA(sla time.Duration) {
+// SetSLA changes the request's SLA for good. It ignores one that is not positive.
+func (r *Request) SetSLA(sla time.Duration) { r.setSLA(sla, true) }
+
+// DefaultSLA is SetSLA for the SLA of a route, which the handler's own outranks.
+func (r *Request) DefaultSLA(sla time.Duration) { r.setSLA(sla, false) }
+
+func (r *Request) setSLA(sla time.Duration, final bool) {
 	if sla <= 0 {
 		return
 	}
 	r.update(func() {
-		r.sla = sla
-		r.judge()
+		if final || !r.slaSet {
+			r.sla, r.slaSet = sla, final
+			r.judge()
+		}
 	})
 	r.registry.notice(r)
 }
@@ -225,10 +235,21 @@ func (r *Request) Adopt(span trace.Span) (adopted bool) {
 	sc := span.SpanContext()
 	r.update(func() {
 		if adopted = r.span == nil; adopted {
-			r.span, r.traceID, r.spanID = span, sc.TraceID(), sc.SpanID()
+			r.span, r.traceID, r.spanID, r.unlinked = span, sc.TraceID(), sc.SpanID(), true
 		}
 	})
 	return adopted
+}
+
+// TakeAdoptedSpan returns the span that Adopt took, the first time that it is called.
+func (r *Request) TakeAdoptedSpan() trace.Span {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.unlinked {
+		return nil
+	}
+	r.unlinked = false
+	return r.span
 }
 
 // Outcome is what is needed of every request that ends.

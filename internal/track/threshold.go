@@ -14,6 +14,20 @@ type Rules struct {
 	Floor    time.Duration // a deadline cannot lower the threshold below this
 }
 
+// RouteSLAs is the routes that have an SLA of their own.
+type RouteSLAs map[RouteKey]time.Duration
+
+// RouteKey is a route with one method, or with any if Method is empty.
+type RouteKey struct{ Method, Route string }
+
+// For returns a route's SLA, or 0.
+func (s RouteSLAs) For(method, route string) time.Duration {
+	if sla, ok := s[RouteKey{method, route}]; ok {
+		return sla
+	}
+	return s[RouteKey{"", route}]
+}
+
 type basis uint8
 
 const (

@@ -1,0 +1,57 @@
+package capture
+
+import (
+	"github.com/tailprof/tailprof/internal/assemble"
+	"github.com/tailprof/tailprof/internal/process"
+	"github.com/tailprof/tailprof/internal/safe"
+	"github.com/tailprof/tailprof/internal/track"
+	"github.com/tailprof/tailprof/internal/verdict"
+	"github.com/tailprof/tailprof/report"
+)
+
+// fullReport returns the report of a request, running or ended, from all evidence at hand.
+func (p *Pipeline) fullReport(r *track.Request) *report.Report { return p.build(r, true) }
+
+// Verdict returns the verdict from ticks alone, which takes no waiting.
+func (p *Pipeline) Verdict(r *track.Request) string { return p.build(r, false).Verdict }
+
+func (p *Pipeline) build(r *track.Request, refine bool) *report.Report {
+	rec := r.Record()
+	rep := rec.Report
+	p.stamp(&rep.Summary)
+	rep.Host = p.Host
+	assemble.Lanes(rec)
+	var stalls []process.Stall
+	rep.Process, stalls = p.Process.During(rec.Start, rec.End)
+	if refine {
+		p.refine(r, rec)
+	}
+	for _, s := range stalls {
+		assemble.Stall(rep, s.From-rec.Start, s.To-rec.Start)
+	}
+	assemble.Phases(rep, rec.Phases, r.Goroutine())
+	if rep.Ticks == 0 && len(rep.Critical) == 1 && rep.Critical[0].State == report.Unobserved {
+		rep.Notes = append(rep.Notes, "No tick fell within this request: it was too short, or the CPU budget was spent. /status shows the rate achieved.")
+	}
+	verdict.Judge(rep)
+	return rep
+}
+
+// refine works on a copy, so that a fault leaves the ticks' report whole.
+func (p *Pipeline) refine(r *track.Request, rec track.Record) {
+	refined := *rec.Report
+	err := safe.Call(func() error {
+		p.Timeline.Refine(r, rec.End, &refined)
+		return nil
+	})
+	if err != nil {
+		p.journal.fault("adding the timeline to a report", err)
+		assemble.Lanes(rec)
+		return
+	}
+	*rec.Report = refined
+}
+
+func (p *Pipeline) stamp(s *report.Summary) {
+	s.Service, s.Instance, s.Build = p.Service, p.Instance, p.Build
+}

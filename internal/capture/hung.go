@@ -1,0 +1,144 @@
+package capture
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tailprof/tailprof/internal/clock"
+	"github.com/tailprof/tailprof/internal/stats"
+	"github.com/tailprof/tailprof/internal/track"
+)
+
+const (
+	firstPartial  = time.Second // after the threshold
+	maxPartialGap = 30 * time.Second
+	maxPartials   = 256 // requests with a partial report at once
+)
+
+// hung is the running requests that have a partial report.
+type hung struct {
+	// mu is held through each save, so that a partial report never follows the final one.
+	mu   sync.Mutex
+	next map[*track.Request]clock.Time
+
+	saved   *atomic.Int64
+	waiting atomic.Int64
+}
+
+func (h *hung) init(set *stats.Set) {
+	h.next = map[*track.Request]clock.Time{}
+	h.saved = set.Counter("partial_saves", "Partial reports of running requests that were saved.")
+	set.Gauge("hung_unsaved", "Hung requests that have no partial report yet, for want of room or budget.",
+		func() float64 { return float64(h.waiting.Load()) })
+}
+
+// replace saves a request's final report.
+func (h *hung) replace(r *track.Request, save func() error) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	err := save()
+	if err == nil {
+		delete(h.next, r)
+	}
+	return err
+}
+
+// saveHung saves the partial reports that are due, or with all set, those of
+// every request past its threshold.
+func (p *Pipeline) saveHung(all bool) {
+	due := p.hungDue(all)
+	var waiting int64
+	deadline := clock.Now() + 2*time.Second
+	for _, d := range due {
+		if clock.Now() > deadline || !all && p.Budget.Level() < maxDebt || !p.savePartial(d.request) {
+			if d.first {
+				waiting++
+			}
+		}
+	}
+	p.hung.waiting.Store(waiting)
+}
+
+type duePartial struct {
+	request *track.Request
+	first   bool
+}
+
+// hungDue returns the requests without a partial report first, and then the oldest.
+func (p *Pipeline) hungDue(all bool) []duePartial {
+	running := p.Registry.Running(nil)
+	h := &p.hung
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	p.discardOrphans()
+	now := clock.Now()
+	var due []duePartial
+	for _, r := range running {
+		next, known := h.next[r]
+		if !known {
+			next = r.Start() + r.Threshold() + firstPartial
+		}
+		if now >= next || all && now-r.Start() > r.Threshold() {
+			due = append(due, duePartial{r, !known})
+		}
+	}
+	slices.SortFunc(due, func(a, b duePartial) int {
+		if a.first != b.first {
+			if a.first {
+				return -1
+			}
+			return 1
+		}
+		return cmp.Compare(a.request.Start(), b.request.Start())
+	})
+	return due
+}
+
+// discardOrphans removes the partial reports of requests that will have no final
+// one: they were skipped, given a longer SLA, or dropped. Otherwise they would
+// read as interrupted after a restart.
+func (p *Pipeline) discardOrphans() {
+	var queued []*pending
+	for r := range p.hung.next {
+		// A request leaves the registry only after it was queued.
+		if !r.Ended() || r.Registered() {
+			continue
+		}
+		if !slices.ContainsFunc(queued, func(c *pending) bool { return c.request == r }) {
+			queued = p.queue.list()
+		}
+		if !slices.ContainsFunc(queued, func(c *pending) bool { return c.request == r }) {
+			p.Store.Discard(r.ID())
+			delete(p.hung.next, r)
+		}
+	}
+}
+
+func (p *Pipeline) savePartial(r *track.Request) bool {
+	h := &p.hung
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	_, known := h.next[r]
+	if !known && len(h.next) >= maxPartials {
+		return false
+	}
+	return r.Ended() || p.guard("saving a hung request", func() error {
+		rep := p.fullReport(r)
+		if r.Ended() {
+			return nil
+		}
+		rep.Group = p.Groups.Of(rep.Group, rep.Route != "", true).Key
+		h.next[r] = clock.Now() + min(max(rep.Duration/2, firstPartial), maxPartialGap)
+		if err := p.Store.SaveReport(rep); err != nil {
+			return err
+		}
+		h.saved.Add(1)
+		if !known {
+			p.journal.slow(rep, p.Link(rep.ID))
+		}
+		return nil
+	})
+}

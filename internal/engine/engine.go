@@ -1,0 +1,193 @@
+// Package engine wires a profiler's parts together, and begins and ends requests.
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"net/http"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.opentelemetry.io/otel/metric"
+
+	"github.com/tailprof/tailprof/grouping"
+	"github.com/tailprof/tailprof/internal/aggregate"
+	"github.com/tailprof/tailprof/internal/budget"
+	"github.com/tailprof/tailprof/internal/capture"
+	"github.com/tailprof/tailprof/internal/nativehook"
+	"github.com/tailprof/tailprof/internal/process"
+	"github.com/tailprof/tailprof/internal/snapshot"
+	"github.com/tailprof/tailprof/internal/stats"
+	"github.com/tailprof/tailprof/internal/tick"
+	"github.com/tailprof/tailprof/internal/track"
+	"github.com/tailprof/tailprof/sink"
+)
+
+// Settings is a valid configuration with its defaults filled in.
+type Settings struct {
+	Rules   track.Rules
+	GroupBy grouping.Func // nil: by name
+	Service string        // empty: the program's name
+	BaseURL string        // of the mount point, without a final slash
+
+	Dir          string
+	MaxDiskBytes int64
+	MaxAge       time.Duration
+	Period       time.Duration
+	Sinks        []sink.Sink
+
+	Interval                 time.Duration
+	CPUBudget                float64
+	MaxGoroutines, MaxGroups int
+	TimelineAlways           bool
+	TimelineOff              string // why; empty if it is on
+	Native                   *nativehook.Plugin
+
+	Authorize     func(*http.Request) bool
+	Logger        *slog.Logger
+	MeterProvider metric.MeterProvider
+}
+
+// Engine is one profiler. Its zero value is one that is switched off.
+type Engine struct {
+	settings Settings
+	stats    stats.Set
+	marker   *snapshot.Marker
+	registry *track.Registry
+	routes   aggregate.Routes
+	groups   *aggregate.Groups
+	budget   *budget.Bucket
+	timeline *timelineSource
+	pipeline *capture.Pipeline
+	storage  *storage
+	handler  http.Handler
+
+	groupPanics *atomic.Int64
+
+	closed atomic.Bool
+	close  func() error
+}
+
+// closeTimeout bounds Close.
+const closeTimeout = 5 * time.Second
+
+// A bucket that starts full could spend this much more than its rate in a minute.
+const burstShare = budget.Window / 60.0
+
+// New starts an engine.
+func New(s Settings) (*Engine, error) {
+	e := &Engine{settings: s}
+	origin := findOrigin(s.Service)
+	var err error
+	if e.storage, err = openStorage(&s, origin, &e.stats); err != nil {
+		return nil, err
+	}
+	e.marker = snapshot.NewMarker()
+	e.registry = track.NewRegistry(track.Config{Rules: s.Rules, Marker: e.marker, Stats: &e.stats, Ended: e.ended})
+	e.groups = aggregate.NewGroups(s.MaxGroups, &e.stats)
+	e.budget = budget.New(s.CPUBudget * process.CPUs() / (1 + burstShare))
+	e.groupPanics = e.stats.Counter("groupby_panics", "Calls of Config.GroupBy that panicked.")
+	e.publishFigures()
+	memory := memoryAllowance()
+	e.timeline = startTimeline(e, memory/2)
+
+	var native nativehook.Source
+	if s.Native != nil {
+		native = nativehook.Open(s.Native, &e.stats)
+	} else {
+		e.stats.SetSource("native", false, "Config.Native is not set")
+	}
+	watch := new(process.Watch)
+	loop := tick.New(tick.Config{
+		Interval: s.Interval, Horizon: horizon(s.Rules), MaxGoroutines: s.MaxGoroutines, MaxSights: int(memory / 4 / bytesPerSight),
+		Registry: e.registry, Marker: e.marker, Routes: &e.routes, Groups: e.groups, Budget: e.budget, Process: watch,
+		Timeline: e.timeline, Native: native, Stats: &e.stats, Logger: s.Logger, NearlySlow: e.linkAdoptedSpan,
+	})
+	e.pipeline = capture.Start(capture.Config{
+		Origin: origin, Period: s.Period, Link: e.link, Settle: loop.Settle,
+		Store: e.storage.local, Sinks: e.storage.sinks, Registry: e.registry, Groups: e.groups, Budget: e.budget,
+		Process: watch, Timeline: e.timeline, Stats: &e.stats, Logger: s.Logger,
+	})
+	e.handler = e.newHandler(origin.Service)
+	unregister := e.exportMetrics()
+
+	stop, stopped := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		loop.Run(stop)
+		if native != nil {
+			native.Close()
+		}
+	}()
+	e.close = sync.OnceValue(func() error {
+		e.closed.Store(true)
+		close(stop)
+		unregister()
+		return e.shutDown(stopped)
+	})
+	return e, nil
+}
+
+// Close stops the engine and saves what is pending.
+func (e *Engine) Close() error {
+	if e.Off() {
+		return nil
+	}
+	return e.close()
+}
+
+func (e *Engine) shutDown(loopStopped <-chan struct{}) error {
+	defer e.marker.Release()
+	// The steps stop short of the limit, so that it is met only if one of them hangs.
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout-closeTimeout/5)
+	defer cancel()
+	result := make(chan error, 1)
+	go func() {
+		<-loopStopped
+		err := e.pipeline.Close(ctx, e.storage.stopRemotes)
+		e.timeline.Close()
+		result <- errors.Join(err, e.storage.local.Close())
+	}()
+	limit := time.NewTimer(closeTimeout)
+	defer limit.Stop()
+	select {
+	case err := <-result:
+		if err != nil {
+			return fmt.Errorf("tailprof: closing: %w", err)
+		}
+		return nil
+	case <-limit.C:
+		return fmt.Errorf("tailprof: closing: gave up after %v; the disk or the logger may hang", closeTimeout)
+	}
+}
+
+// Off reports whether the engine is nil or was switched off from the start.
+func (e *Engine) Off() bool { return e == nil || e.registry == nil }
+
+// Stats returns the engine's figures, to which middleware may add.
+func (e *Engine) Stats() *stats.Set { return &e.stats }
+
+func horizon(rules track.Rules) time.Duration {
+	if rules.SLA == 0 {
+		return track.Suspicion(time.Hour)
+	}
+	return track.Suspicion(time.Duration(rules.Fraction * float64(rules.SLA)))
+}
+
+// A sight with its share of its run and of its stack.
+const bytesPerSight = 192
+
+// memoryAllowance returns the bytes that evidence may take in a storm.
+func memoryAllowance() int64 {
+	const most, least = 128 << 20, 8 << 20
+	limit := debug.SetMemoryLimit(-1)
+	if limit == math.MaxInt64 {
+		return most
+	}
+	return min(max(limit/8, least), most)
+}

@@ -1,0 +1,126 @@
+package engine
+
+import (
+	"context"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/tailprof/tailprof/grouping"
+	"github.com/tailprof/tailprof/internal/budget"
+	"github.com/tailprof/tailprof/internal/safe"
+	"github.com/tailprof/tailprof/internal/snapshot"
+	"github.com/tailprof/tailprof/internal/track"
+)
+
+// Begin starts a request on the calling goroutine, which the caller then marks
+// with Enter. The engine must not be Off.
+func (e *Engine) Begin(ctx context.Context, spec *track.Spec) *track.Request {
+	r := e.registry.Begin(ctx, spec)
+	e.group(r)
+	return r
+}
+
+// Owns reports whether r is a request of this engine.
+func (e *Engine) Owns(r *track.Request) bool { return r != nil && r.Registry() == e.registry }
+
+// ReadsHeaders reports whether a request's Spec needs its Header.
+func (e *Engine) ReadsHeaders() bool { return e.settings.GroupBy != nil }
+
+// End stops judging a request. Any goroutine may call it, and more than once.
+func (e *Engine) End(r *track.Request) {
+	if e.settings.GroupBy != nil && !r.Ended() && snapshot.GoroutineID() == r.Goroutine() {
+		e.group(r)
+	}
+	r.End()
+}
+
+// Do runs a job as a request.
+func (e *Engine) Do(ctx context.Context, name string, job func(context.Context) error) (err error) {
+	if e.Off() {
+		return job(ctx)
+	}
+	r := e.Begin(ctx, &track.Spec{Kind: track.Job, Method: "job", Route: name})
+	defer r.Enter(ctx).Restore()
+	status := StatusPanic
+	defer func() {
+		r.SetStatus(status, status == StatusPanic)
+		e.End(r)
+	}()
+	track.Handle(func() { err = job(r.Context()) })
+	if status = "ok"; err != nil {
+		status = "error"
+	}
+	return err
+}
+
+// StatusPanic is the status of a request whose handler did not return.
+const StatusPanic = "panic"
+
+func noHeader(string) string { return "" }
+
+func (e *Engine) group(r *track.Request) {
+	if e.settings.GroupBy == nil {
+		return
+	}
+	route := r.Route()
+	request := grouping.Request{Name: e.routes.Of(r, route).Name, Method: r.Method(), Route: route, Path: r.Path(), Header: r.Header()}
+	if request.Header == nil {
+		request.Header = noHeader
+	}
+	key := request.Name
+	if err := safe.Call(func() error { key = e.settings.GroupBy(request); return nil }); err != nil {
+		e.groupPanics.Add(1)
+		e.pipeline.Fault("in Config.GroupBy", err)
+	}
+	r.SetGroup(key)
+}
+
+// ended runs on the request path for every request.
+func (e *Engine) ended(r *track.Request, o track.Outcome) {
+	if o.Skipped || e.closed.Load() {
+		return
+	}
+	duration := o.End - r.Start()
+	e.timeline.finished(r, o.End)
+	route := e.routes.Of(r, o.Route)
+	if !o.Grouped {
+		o.Group = route.Name
+	}
+	group := e.groups.Of(o.Group, o.Route != "", o.Slow)
+	if !o.Slow {
+		route.AddNormal(duration)
+		group.AddNormal(duration)
+		return
+	}
+	route.AddSlow(o.End)
+	e.pipeline.Slow(r, o.End, group)
+	if span := r.Span(); span != nil {
+		e.budget.Spend(budget.Measure(func() { e.annotate(span, r, true) }))
+	}
+}
+
+// linkAdoptedSpan links a span that will end out of our reach, before the
+// request is known to be slow.
+func (e *Engine) linkAdoptedSpan(r *track.Request) {
+	if span := r.TakeAdoptedSpan(); span != nil {
+		e.annotate(span, r, false)
+	}
+}
+
+func (e *Engine) annotate(span trace.Span, r *track.Request, ended bool) {
+	err := safe.Call(func() error {
+		id := r.ID()
+		span.SetAttributes(attribute.String("tailprof.profile.id", id), attribute.String("tailprof.profile.url", e.link(id)))
+		// A verdict takes a report, which a storm leaves no budget for.
+		if ended && span.IsRecording() && e.budget.Level() > -0.5 {
+			span.SetAttributes(attribute.String("tailprof.verdict", e.pipeline.Verdict(r)))
+		}
+		return nil
+	})
+	if err != nil {
+		e.pipeline.Fault("annotating a span", err)
+	}
+}
+
+func (e *Engine) link(id string) string { return e.settings.BaseURL + "/requests/" + id }

@@ -1,0 +1,75 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/tailprof/tailprof/internal/clock"
+	"github.com/tailprof/tailprof/internal/timeline"
+	"github.com/tailprof/tailprof/internal/track"
+	"github.com/tailprof/tailprof/report"
+)
+
+// timelineSource fits the recorder to the tick loop and the pipeline. It is nil
+// when the timeline is off.
+type timelineSource struct{ recorder *timeline.Recorder }
+
+func startTimeline(e *Engine, maxBytes int64) *timelineSource {
+	if why := e.settings.TimelineOff; why != "" {
+		e.stats.SetSource("timeline", false, why)
+		return nil
+	}
+	return &timelineSource{timeline.New(timeline.Config{
+		Always: e.settings.TimelineAlways, Budget: e.budget, Stats: &e.stats, Logger: e.settings.Logger, MaxBytes: maxBytes,
+		Running: func() []timeline.Subject {
+			var subjects []timeline.Subject
+			for _, r := range e.registry.Running(nil) {
+				subjects = append(subjects, subject(r, clock.Never))
+			}
+			return subjects
+		},
+	})}
+}
+
+func subject(r *track.Request, end clock.Time) timeline.Subject {
+	s := timeline.Subject{ID: r.ID(), Name: r.Name(), Start: r.Start(), End: end, Goroutine: r.Goroutine()}
+	for _, stint := range r.Stints() {
+		s.Attached = append(s.Attached, timeline.Stint(stint))
+	}
+	return s
+}
+
+func (t *timelineSource) Want() {
+	if t != nil {
+		t.recorder.Want()
+	}
+}
+
+func (t *timelineSource) Recording() bool { return t != nil && t.recorder.Recording() }
+
+// A shorter request cannot have held anything for long.
+const minHolder = 5 * time.Millisecond
+
+func (t *timelineSource) finished(r *track.Request, end clock.Time) {
+	if end-r.Start() >= minHolder && t.Recording() {
+		t.recorder.Finished(subject(r, end))
+	}
+}
+
+func (t *timelineSource) Await(ctx context.Context, until clock.Time, hurry <-chan struct{}) {
+	if t != nil {
+		t.recorder.Await(ctx, until, hurry)
+	}
+}
+
+func (t *timelineSource) Refine(r *track.Request, end clock.Time, rep *report.Report) {
+	if t != nil {
+		t.recorder.Refine(subject(r, end), rep)
+	}
+}
+
+func (t *timelineSource) Close() {
+	if t != nil {
+		t.recorder.Close()
+	}
+}

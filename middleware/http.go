@@ -1,0 +1,160 @@
+// Package middleware profiles the requests of a net/http handler or a chi router.
+package middleware
+
+import (
+	"net/http"
+
+	"github.com/tailprof/tailprof"
+	"github.com/tailprof/tailprof/internal/engine"
+	"github.com/tailprof/tailprof/internal/traceparent"
+	"github.com/tailprof/tailprof/internal/track"
+)
+
+// HTTP returns middleware that makes each request known to prof. Wrap the whole
+// handler with it, or pass it to chi's Use. With otelhttp, put that outside.
+//
+// The handler behaves as it does bare: its ResponseWriter keeps its optional
+// interfaces, and its panics pass through. A request stops being judged when it
+// is hijacked, or first flushes a text/event-stream.
+func HTTP(prof *tailprof.Profiler, opts ...Option) func(http.Handler) http.Handler {
+	e := (*engine.Engine)(prof)
+	var o options
+	for _, opt := range opts {
+		opt.apply(&o)
+	}
+	return func(next http.Handler) http.Handler {
+		if e.Off() {
+			return o.deadlines.enforceOnly(next)
+		}
+		h := &handler{engine: e, options: o, next: next}
+		if h.router == nil {
+			h.router = next
+		}
+		h.deadlines.malformed = e.Stats().Counter(engine.MalformedDeadlines, "")
+		return h
+	}
+}
+
+type handler struct {
+	options
+	engine *engine.Engine
+	next   http.Handler
+}
+
+// exchange is the state of one request.
+type exchange struct {
+	*handler
+	request  *track.Request
+	writer   http.ResponseWriter // the server's
+	outer    *http.Request       // the server's
+	inner    http.Request        // our copy, with our context
+	route    route
+	pattern  string // outer.Pattern at the start
+	returned bool
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	deadline := h.deadlines.read(r.Header)
+	ctx, cancel := h.deadlines.enforce(r.Context(), deadline)
+	defer cancel()
+	if request := track.From(ctx); h.engine.Owns(request) && request.Kind() == track.HTTP {
+		h.serveAgain(w, r.WithContext(ctx), r, request)
+		return
+	}
+
+	x := &exchange{handler: h, writer: w, outer: r, pattern: r.Pattern, route: findRoute(h.router, r)}
+	spec := track.Spec{
+		Kind: track.HTTP, Method: knownMethod(r.Method), Route: x.route.pattern, Path: r.URL.Path, Deadline: deadline,
+		RouteSLAs: h.slas, Caller: traceparent.Parse(r.Header["Traceparent"]),
+	}
+	if h.engine.ReadsHeaders() {
+		spec.Header = func(name string) string { return header(r, name) }
+	}
+	skip := h.skips(r)
+	x.request = h.engine.Begin(ctx, &spec)
+	if skip {
+		// It still gets a context, by which /profiles knows the public port.
+		x.request.Skip()
+	}
+	x.inner = *r.WithContext(x.request.Context())
+
+	defer x.request.Enter(ctx).Restore()
+	defer x.finish()
+	watched := x.watch()
+	track.Handle(func() { h.next.ServeHTTP(watched, &x.inner) })
+	x.returned = true
+}
+
+// serveAgain handles a request that has passed this profiler's middleware before.
+// It stays one request, which gains this middleware's options.
+func (h *handler) serveAgain(w http.ResponseWriter, inner, outer *http.Request, request *track.Request) {
+	if inner.URL.Path == request.Path() || isWildcard(request.Route()) {
+		if found := findRoute(h.router, inner).pattern; found != "" && isWildcard(request.Route()) {
+			request.RouteFound(found)
+		}
+		request.DefaultSLA(h.slas.For(request.Method(), request.Route()))
+		if h.skips(inner) {
+			request.Skip()
+		}
+	}
+	defer handBack(outer, inner)
+	h.next.ServeHTTP(w, inner)
+}
+
+func (x *exchange) finish() {
+	if x.returned {
+		x.request.SetStatus("200", false)
+	} else {
+		x.request.SetStatus(engine.StatusPanic, true)
+	}
+	x.takeRoute()
+	x.engine.End(x.request)
+	handBack(x.outer, &x.inner)
+}
+
+// takeRoute takes the pattern that a router left on our copy of the request.
+func (x *exchange) takeRoute() {
+	if x.inner.Pattern == x.pattern || x.route.final {
+		return
+	}
+	if found := routeOf(x.inner.Pattern, &x.inner); found != "" && found != x.route.pattern {
+		x.request.RouteFound(found)
+	}
+}
+
+// handBack gives the original request what a handler would have left on it. Outer
+// middleware reads the pattern, and the server removes the form's temp files.
+// Only changed fields are written, since others may be reading the request.
+func handBack(outer, inner *http.Request) {
+	if inner.Pattern != outer.Pattern {
+		outer.Pattern = inner.Pattern
+	}
+	if inner.MultipartForm != outer.MultipartForm {
+		outer.MultipartForm = inner.MultipartForm
+	}
+	if outer.Form == nil && inner.Form != nil {
+		outer.Form = inner.Form
+	}
+	if outer.PostForm == nil && inner.PostForm != nil {
+		outer.PostForm = inner.PostForm
+	}
+}
+
+func header(r *http.Request, name string) string {
+	if http.CanonicalHeaderKey(name) == "Host" { // the server moves it
+		return r.Host
+	}
+	return r.Header.Get(name)
+}
+
+// knownMethod bounds the methods, which clients can make up.
+func knownMethod(method string) string {
+	switch method {
+	case http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete,
+		http.MethodConnect, http.MethodOptions, http.MethodTrace, "QUERY":
+		return method
+	case "":
+		return http.MethodGet
+	}
+	return "OTHER"
+}

@@ -1,0 +1,74 @@
+package middleware
+
+import (
+	"net/http"
+	"strings"
+	"sync"
+
+	"github.com/go-chi/chi/v5"
+)
+
+// route is what a router said before the request ran, so that a hung one has it too.
+type route struct {
+	pattern string
+	// final means that the pattern left on the request can only be less exact,
+	// as that of a chi router is if a sub-router's middleware copies the request.
+	final bool
+}
+
+var chiContexts = sync.Pool{New: func() any { return chi.NewRouteContext() }}
+
+func findRoute(router http.Handler, r *http.Request) route {
+	routes, _ := router.(chi.Routes)
+	if mux, ok := router.(*http.ServeMux); ok {
+		if _, pattern := mux.Handler(r); pattern != "" {
+			return route{pattern: routeOf(pattern, r)}
+		}
+	} else if running := chi.RouteContext(r.Context()); running != nil && running.Routes != nil {
+		// Inside chi's Use. The running context is never read again: a handler
+		// that has timed out may still be writing to it.
+		routes = running.Routes
+	}
+	if routes != nil {
+		if pattern := findInChi(routes, r); pattern != "" {
+			return route{pattern: pattern, final: !strings.HasSuffix(pattern, "*")}
+		}
+	}
+	return route{pattern: routeOf(r.Pattern, r)}
+}
+
+func findInChi(routes chi.Routes, r *http.Request) string {
+	path := r.URL.RawPath
+	if path == "" {
+		path = r.URL.Path
+	}
+	scratch := chiContexts.Get().(*chi.Context)
+	defer chiContexts.Put(scratch)
+	defer scratch.Reset()
+	pattern := routes.Find(scratch, r.Method, path)
+	if len(pattern) > 1 {
+		return strings.TrimSuffix(pattern, "/") // as chi itself reports it
+	}
+	return pattern
+}
+
+// routeOf returns a pattern without its method.
+func routeOf(pattern string, r *http.Request) string {
+	if r.Method == http.MethodConnect && pattern == r.URL.Path+"/" {
+		return "" // for this redirect ServeMux gives the raw path
+	}
+	_, route := splitPattern(pattern)
+	return route
+}
+
+func splitPattern(pattern string) (method, route string) {
+	if i := strings.IndexAny(pattern, " \t"); i >= 0 && !strings.Contains(pattern[:i], "/") {
+		return pattern[:i], strings.TrimLeft(pattern[i:], " \t")
+	}
+	return "", pattern
+}
+
+// isWildcard reports whether a router further in may know a more exact route.
+func isWildcard(route string) bool {
+	return route == "" || strings.HasSuffix(route, "/") || strings.HasSuffix(route, "*")
+}
