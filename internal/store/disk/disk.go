@@ -22,7 +22,7 @@ import (
 // Defaults for the zero fields of a [Config].
 const (
 	DefaultMaxBytes = 256 << 20
-	DefaultMaxAge   = 7 * 24 * time.Hour
+	DefaultMaxAge   = 14 * 24 * time.Hour
 )
 
 var errClosed = errors.New("the store is closed")
