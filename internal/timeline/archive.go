@@ -17,6 +17,9 @@ const (
 	keepFor = 8 * time.Second
 	// Decoding stops when the bucket is this far in debt.
 	deepestDebt = -1.0
+	// Idle goroutines are decoded in one generation of so many, and taken to stay
+	// so until they do something.
+	wholeEvery = 8
 
 	lostToMemory = "its memory cap was reached"
 	lostToBudget = "decoding it would have overspent the CPU budget"
@@ -44,6 +47,9 @@ type entry struct {
 	follows bool // no time is missing between it and the entry before
 	usedAt  clock.Time
 	size    int64
+	// leansOn is the number of entries before it without which its segment lacks
+	// the idle goroutines.
+	leansOn int
 
 	// One of these is set.
 	raw     *generation.Raw
@@ -105,9 +111,13 @@ func (a *archive) tidy(earliest clock.Time) (oldest clock.Time, kept bool) {
 	for _, e := range a.needed(history.Range{From: earliest, To: clock.Never}) {
 		e.usedAt = now
 	}
-	stale := 0
-	for ; stale < len(a.entries) && now-a.entries[stale].usedAt > keepFor; stale++ {
-		e := a.entries[stale]
+	stale := slices.IndexFunc(a.entries, func(e *entry) bool { return now-e.usedAt <= keepFor })
+	if stale < 0 {
+		stale = len(a.entries)
+	} else {
+		stale = max(0, stale-a.entries[stale].leansOn)
+	}
+	for _, e := range a.entries[:stale] {
 		a.bytes -= e.size
 		e.raw, e.segment, e.size = nil, nil, 0
 	}
@@ -119,7 +129,7 @@ func (a *archive) tidy(earliest clock.Time) (oldest clock.Time, kept bool) {
 	return a.entries[0].From, true
 }
 
-// needed returns the entries that overlap r, and the one before them: it has the
+// needed returns the entries that overlap r, and those before them that have the
 // stacks of the waits in progress.
 func (a *archive) needed(r history.Range) []*entry {
 	from := slices.IndexFunc(a.entries, func(e *entry) bool { return e.To > r.From })
@@ -133,7 +143,7 @@ func (a *archive) needed(r history.Range) []*entry {
 	if from > 0 && a.entries[from].follows {
 		from--
 	}
-	return a.entries[from:to]
+	return a.entries[max(0, from-a.entries[from].leansOn):to]
 }
 
 // load returns what is known of r, and why some of it was lost, if so.
@@ -141,9 +151,10 @@ func (a *archive) load(r history.Range) (stretches []*history.Stretch, lost stri
 	a.mu.Lock()
 	entries := slices.Clone(a.needed(r))
 	a.mu.Unlock()
-	// Newest first, since the limit takes the oldest.
-	for _, e := range slices.Backward(entries) {
-		a.decode(e)
+	var previous *entry
+	for _, e := range entries {
+		a.decode(e, previous)
+		previous = e
 	}
 
 	a.mu.Lock()
@@ -173,25 +184,36 @@ func (a *archive) load(r history.Range) (stretches []*history.Stretch, lost stri
 	return stretches, lost
 }
 
-func (a *archive) undecoded(e *entry) *generation.Raw {
+// plan returns what is left to decode of e, and how many entries it can lean on.
+func (a *archive) plan(e, previous *entry) (raw *generation.Raw, leansOn int) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return e.raw
+	if e.follows && previous != nil && previous.segment != nil {
+		leansOn = (previous.leansOn + 1) % wholeEvery
+	}
+	return e.raw, leansOn
 }
 
-func (a *archive) decode(e *entry) {
-	if a.undecoded(e) == nil {
+func (a *archive) decode(e, previous *entry) {
+	if raw, _ := a.plan(e, previous); raw == nil {
 		return
 	}
 	a.decoding.Lock()
 	defer a.decoding.Unlock()
-	raw := a.undecoded(e)
-	if raw == nil || a.budget.Level()-float64(time.Duration(raw.Size)*decodeByteCost)/float64(a.budget.Capacity()) < deepestDebt {
+	raw, leansOn := a.plan(e, previous)
+	if raw == nil {
+		return
+	}
+	size := raw.Size
+	if leansOn > 0 {
+		size -= raw.Idle
+	}
+	if a.budget.Level()-float64(time.Duration(size)*decodeByteCost)/float64(a.budget.Capacity()) < deepestDebt {
 		return
 	}
 	var segment *history.Segment
 	err := safe.Call(func() (err error) {
-		segment, err = history.Decode(raw, e.From, &a.stacks)
+		segment, err = history.Decode(raw, e.From, leansOn == 0, &a.stacks)
 		return err
 	})
 
@@ -204,7 +226,7 @@ func (a *archive) decode(e *entry) {
 		a.lose(e, "the trace could not be decoded ("+err.Error()+")")
 	default:
 		a.figures.decoded.Add(1)
-		e.raw, e.segment = nil, segment
+		e.raw, e.segment, e.leansOn = nil, segment, leansOn
 		a.resize(e, segment.Size())
 	}
 }

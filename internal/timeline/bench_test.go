@@ -41,8 +41,8 @@ func reportDecoding(b *testing.B, generations []*generation.Raw) {
 	var size, events, decoded int64
 	var stacks history.Stacks
 	cpu := budget.Measure(func() {
-		for _, g := range generations {
-			segment, err := history.Decode(g, 0, &stacks)
+		for i, g := range generations {
+			segment, err := history.Decode(g, 0, i%wholeEvery == 0, &stacks)
 			if err != nil {
 				b.Fatal(err)
 			}

@@ -11,8 +11,8 @@ import (
 // Most of what recording costs falls on the host's goroutines, where it cannot be
 // measured. These estimates come from the benchmarks of this package.
 const (
-	eventByteCost  = 40 * time.Nanosecond // writing a byte of events
-	decodeByteCost = 40 * time.Nanosecond
+	eventByteCost  = 35 * time.Nanosecond // writing a byte of events
+	decodeByteCost = 80 * time.Nanosecond
 	// A switch between goroutines writes three events. Until a drain shows the
 	// true volume, switches stand for all events.
 	bytesPerSwitch = 16

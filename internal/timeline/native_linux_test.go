@@ -19,7 +19,7 @@ func blockingCall(d time.Duration) {
 
 func TestCallToCKeepsTheNativeStacksOfTicks(t *testing.T) {
 	h := recordingHarness(t)
-	s := request(func() { blockingCall(80*ms) })
+	s := request(func() { blockingCall(80 * ms) })
 	exact := h.report(s)
 	call := slices.MaxFunc(exact.Critical, func(a, b report.Interval) int { return int(a.Duration() - b.Duration()) })
 	if call.State != report.Syscall || call.Reason == "" {

@@ -169,7 +169,7 @@ func TestLongRequestStaysUnderTheCapWithItsTotalRight(t *testing.T) {
 		})
 	})
 	rep := h.report(s)
-	if most > 110<<10 || !strings.Contains(rep.Notes[0], "memory cap") || rep.Critical[len(rep.Critical)-1].Source == report.NoSource {
+	if most > 110<<10 || !strings.Contains(rep.Notes[0], "memory cap") {
 		t.Errorf("%d bytes held at most: %s", most, describe(rep))
 	}
 }

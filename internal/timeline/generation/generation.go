@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 
 	"golang.org/x/exp/trace"
 )
@@ -22,6 +23,8 @@ var ErrFormat = errors.New("unknown trace format")
 const (
 	headerSize = 16
 	eventBatch = 1 // the first byte of an ordinary batch
+	// The first events of a batch that lists the goroutines that never ran.
+	goStatus, goStatusStack = 25, 48
 	// A batch with the clocks is a handful of numbers.
 	maxClockBatch = 128
 )
@@ -34,15 +37,25 @@ type Raw struct {
 	// Size is the number of bytes in all. Events is the part that the host's
 	// goroutines wrote as they ran, without tables and idle goroutines.
 	Size, Events int64
+	// Idle is the part that lists the goroutines that did nothing.
+	Idle int64
 
-	parts [][]byte // the trace's header, the batches and the end mark
+	parts [][]byte // the trace's header, the batches but for the idle ones, and the end mark
+	idle  [][]byte
 }
 
 // Kept reports whether the generation was small enough to keep.
 func (g *Raw) Kept() bool { return g.parts != nil }
 
-// Open returns a reader of the generation's events.
-func (g *Raw) Open() (*trace.Reader, error) { return open(g.parts) }
+// Open returns a reader of the generation's events. In a large process most of
+// them only say that a goroutine is still idle, and these can be left out.
+func (g *Raw) Open(withIdle bool) (*trace.Reader, error) {
+	if !withIdle {
+		return open(g.parts)
+	}
+	end := len(g.parts) - 1
+	return open(slices.Concat(g.parts[:end], g.idle, g.parts[end:]))
+}
 
 func open(parts [][]byte) (*trace.Reader, error) {
 	readers := make([]io.Reader, len(parts))
@@ -121,15 +134,20 @@ func (s *Splitter) addBatch(batch []byte) error {
 
 	g := s.open
 	g.Size += int64(len(batch))
-	if thread != math.MaxUint64 {
+	list := &g.parts
+	switch {
+	case thread != math.MaxUint64:
 		g.Events += int64(len(batch))
-	} else if len(batch) <= maxClockBatch {
+	case size > 0 && (body[0] == goStatus || body[0] == goStatusStack):
+		g.Idle += int64(len(batch))
+		list = &g.idle
+	case len(batch) <= maxClockBatch:
 		s.clocks = append(s.clocks, bytes.Clone(batch))
 	}
 	if !g.Kept() || s.kept+g.Size > s.Limit {
-		g.parts = nil
+		g.parts, g.idle = nil, nil
 	} else {
-		g.parts = append(g.parts, bytes.Clone(batch))
+		*list = append(*list, bytes.Clone(batch))
 	}
 	return nil
 }

@@ -34,7 +34,7 @@ func Origin(generations []*Raw) (int64, error) {
 		if !g.Kept() {
 			continue
 		}
-		r, err := g.Open()
+		r, err := g.Open(false)
 		if err != nil {
 			return 0, err
 		}

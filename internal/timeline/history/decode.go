@@ -15,19 +15,26 @@ import (
 	"github.com/tailprof/tailprof/report"
 )
 
-// Decode reads a generation that began at start.
-func Decode(raw *generation.Raw, start clock.Time, names *Stacks) (*Segment, error) {
-	r, err := raw.Open()
+// Decode reads a generation that began at start. Without its idle goroutines it
+// is cheaper, and complete only after the generations that come before it.
+func Decode(raw *generation.Raw, start clock.Time, withIdle bool, names *Stacks) (*Segment, error) {
+	r, err := raw.Open(withIdle)
 	if err != nil {
 		return nil, err
 	}
-	const bytesPerStep = 8
+	const bytesPerStep, bytesPerIdle = 3, 12
+	idle := int64(0)
+	if withIdle {
+		idle = raw.Idle / bytesPerIdle
+	}
 	d := decoder{
-		seg:     &Segment{start: start, stacks: []report.Stack{nil}},
-		names:   names,
-		stackOf: map[trace.Stack]uint32{trace.NoStack: 0},
-		indexOf: map[trace.GoID]uint32{},
-		steps:   make([]step, 0, raw.Size/bytesPerStep),
+		seg:        &Segment{start: start, stacks: []report.Stack{nil}},
+		names:      names,
+		stackOf:    map[trace.Stack]uint32{trace.NoStack: 0},
+		indexOf:    make(map[trace.GoID]uint32, idle),
+		tips:       []Reason{Unknown},
+		steps:      make([]step, 0, raw.Events/bytesPerStep+idle),
+		goroutines: make([]goroutine, 0, idle+64),
 	}
 	for {
 		ev, err := r.ReadEvent()
@@ -47,6 +54,7 @@ type decoder struct {
 	seg     *Segment
 	names   *Stacks
 	stackOf map[trace.Stack]uint32
+	tips    []Reason // what each stack's innermost function says of a wait
 	began   trace.Time
 
 	steps      []step // in the order of the trace
@@ -107,7 +115,11 @@ func (d *decoder) transition(ev *trace.Event, change *trace.StateTransition, now
 		d.seg.births = append(d.seg.births, birth)
 	case trace.GoWaiting:
 		if last.state == Blocked && ev.Goroutine() > 0 {
-			d.steps[g.last].waker, d.steps[g.last].wake = uint64(ev.Goroutine()), d.stack(ev.Stack())
+			wake := d.stack(ev.Stack())
+			d.steps[g.last].waker, d.steps[g.last].wake = uint64(ev.Goroutine()), wake
+			if d.tips[wake] == Mutex {
+				d.seg.handovers = append(d.seg.handovers, handover{now, g.id})
+			}
 		}
 	case trace.GoRunnable:
 		if g.last >= 0 && !last.carried {
@@ -131,7 +143,7 @@ func (d *decoder) transition(ev *trace.Event, change *trace.StateTransition, now
 			next.state = Woken
 		}
 	case trace.GoWaiting:
-		next.state, next.reason = Blocked, reasonOf(change.Reason, d.seg.stacks[next.stack])
+		next.state, next.reason = Blocked, reasonOf(change.Reason, d.tips[next.stack])
 		if change.Reason == "preempted" { // the runtime suspended it to look at its stack
 			next.state, next.reason = Preempted, Unknown
 		}
@@ -206,7 +218,7 @@ func (d *decoder) stack(raw trace.Stack) uint32 {
 	if !ok {
 		if stack := d.names.name(raw); stack != nil {
 			index = uint32(len(d.seg.stacks))
-			d.seg.stacks = append(d.seg.stacks, stack)
+			d.seg.stacks, d.tips = append(d.seg.stacks, stack), append(d.tips, reasonAt(stack))
 		}
 		d.stackOf[raw] = index
 	}

@@ -20,9 +20,10 @@ type Segment struct {
 	first []uint32
 	steps []step
 
-	births   []Birth // by Goroutine
-	byParent []int32 // indexes into births, by Parent
-	samples  []sample
+	births    []Birth // by Goroutine
+	byParent  []int32 // indexes into births, by Parent
+	samples   []sample
+	handovers []handover // in order
 
 	cycles  []clock.Time // when collections began
 	pauses  []Range      // the world stopped for the collector
@@ -49,6 +50,12 @@ type sample struct {
 	stack     uint32
 }
 
+// handover is an unlock that woke a goroutine.
+type handover struct {
+	at    clock.Time
+	woken uint64
+}
+
 type delay struct {
 	at     clock.Time
 	length time.Duration
@@ -57,7 +64,7 @@ type delay struct {
 // Size returns the memory that the segment holds, in bytes.
 func (s *Segment) Size() int64 {
 	size := sizeOf(s.stacks) + sizeOf(s.ids) + sizeOf(s.first) + sizeOf(s.steps) + sizeOf(s.births) + sizeOf(s.byParent) +
-		sizeOf(s.samples) + sizeOf(s.cycles) + sizeOf(s.pauses) + sizeOf(s.assists) + sizeOf(s.delayed) + sizeOf(s.delays)
+		sizeOf(s.samples) + sizeOf(s.handovers) + sizeOf(s.cycles) + sizeOf(s.pauses) + sizeOf(s.assists) + sizeOf(s.delayed) + sizeOf(s.delays)
 	for _, stack := range s.stacks {
 		size += sizeOf(stack) // usually shared, but not for ever
 	}

@@ -78,7 +78,7 @@ func (s *Stacks) name(raw trace.Stack) report.Stack {
 // reasonOf joins the runtime's word for a wait with what its stack says. The
 // word is missing for a wait that began before the generation did, and is the
 // same for all of package sync.
-func reasonOf(word string, stack report.Stack) Reason {
+func reasonOf(word string, ofStack Reason) Reason {
 	switch word {
 	case "network":
 		return Network
@@ -97,16 +97,18 @@ func reasonOf(word string, stack report.Stack) Reason {
 	case "wait until GC ends", "GC mark assist wait for work", "GC weak to strong wait":
 		return Collector
 	}
-	if len(stack) > 0 {
-		tip := stack[len(stack)-1].Func
-		for _, known := range waitFuncs {
-			if strings.HasPrefix(tip, known.prefix) {
-				return known.reason
-			}
-		}
-	}
-	if word == "sync" {
+	if ofStack == Unknown && word == "sync" {
 		return Semaphore
+	}
+	return ofStack
+}
+
+// reasonAt returns the kind of wait that a stack's innermost function belongs to.
+func reasonAt(stack report.Stack) Reason {
+	for _, known := range waitFuncs {
+		if strings.HasPrefix(stack[len(stack)-1].Func, known.prefix) {
+			return known.reason
+		}
 	}
 	return Unknown
 }

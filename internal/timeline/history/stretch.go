@@ -86,7 +86,6 @@ func (s *Stretch) Before(goroutine uint64, t clock.Time) iter.Seq[Span] {
 			if len(steps) > 0 && !steps[0].carried {
 				break // it was born here
 			}
-			end = min(end, seg.start)
 		}
 		if later.State == gone || emit(later) {
 			emit(Span{})
@@ -135,6 +134,27 @@ func (s *Stretch) Spans(goroutine uint64, r Range, limit int) (spans []Span, all
 	}
 	slices.Reverse(spans)
 	return spans, all
+}
+
+// Handovers yields the waits for any mutex that ended during r, latest first, with
+// their goroutines.
+func (s *Stretch) Handovers(r Range) iter.Seq2[uint64, Span] {
+	return func(yield func(uint64, Span) bool) {
+		for _, seg := range slices.Backward(s.during(r)) {
+			n := sort.Search(len(seg.handovers), func(i int) bool { return seg.handovers[i].at >= r.To })
+			for _, h := range slices.Backward(seg.handovers[:n]) {
+				if h.at < r.From {
+					return
+				}
+				for wait := range s.Before(h.woken, h.at) {
+					if !yield(h.woken, wait) {
+						return
+					}
+					break
+				}
+			}
+		}
+	}
 }
 
 // Samples returns what the CPU profiler saw of a goroutine, if it ran.

@@ -18,9 +18,10 @@ import (
 // wait for it ended. Stacks say which of its waits that was.
 
 const (
-	maxHolds  = 20_000                 // remembered, and so the longest queue that is followed
-	holdSize  = 200                    // bytes, with the map's
-	briefHold = 500 * time.Microsecond // a goroutine that held for less only passed it on
+	maxHolds     = 20_000                 // remembered, and so the longest queue that is followed
+	holdSize     = 200                    // bytes, with the map's
+	briefHold    = 500 * time.Microsecond // a goroutine that held for less only passed it on
+	maxHandovers = 256                    // searched for the one before a gap in the trail
 	// Searches stop at a multiple of this, so that requests can share their results.
 	floorStep = 250 * time.Millisecond
 )
@@ -112,13 +113,27 @@ func turnBefore(s *history.Stretch, waiter uint64, wait history.Span, floor cloc
 			turn.From = working
 			return turn, wait.Waker, span
 		}
-		if (span.State == history.Blocked || span.State == history.Syscall) && !res.mayBeHeld(span.Stack) {
+		if !res.mayBeHeld(span) {
 			turn.From = working
 			break
 		}
 		turn.From = max(span.Start, floor)
 		if span.State != history.Woken {
 			working = turn.From
+		}
+	}
+	if next.Waker == 0 && wait.Reason == history.Mutex && turn.From > floor {
+		// The holder never queued: it was spinning when the mutex came free, and
+		// then nobody is woken. The trail goes on at the waiter ahead of this one.
+		looked := 0
+		for goroutine, ahead := range s.Handovers(history.Range{From: floor, To: wait.End}) {
+			if siteOf(ahead.Stack) == res.site && ahead.Start <= max(wait.Start, s.From) {
+				turn.From = max(turn.From, ahead.End)
+				return turn, goroutine, ahead
+			}
+			if looked++; looked == maxHandovers {
+				break
+			}
 		}
 	}
 	return turn, nextWaiter, next
@@ -186,11 +201,14 @@ func (res resource) isWaitedFor(span history.Span) bool {
 	return takenIn == releasedIn && (helper || !isBelow(span.Stack, res.releaser))
 }
 
-// mayBeHeld reports whether the holder can have had the resource at this stack.
-func (res resource) mayBeHeld(stack report.Stack) bool {
-	switch {
-	case stack == nil || isCut(stack) || isCut(res.releaser):
+// mayBeHeld reports whether the holder can have had the resource during a span.
+func (res resource) mayBeHeld(span history.Span) bool {
+	switch stack := span.Stack; {
+	case stack == nil || isCut(stack) || isCut(res.releaser) || span.State == history.Woken:
 		return true
+	case span.State == history.Preempted:
+		// A signal that lands in a function without a frame hides its caller.
+		return !res.paired || isBelow(stack, res.releaser[:len(res.releaser)-1])
 	case res.paired:
 		return isBelow(stack, res.releaser)
 	default:

@@ -123,8 +123,8 @@ func (r *refiner) admitAttached() {
 // sighting is what ticks saw, under the request's label, of the goroutines with
 // one outermost function.
 type sighting struct {
-	most   int             // at once, at most
-	calls  map[string]bool // the functions that the outermost one called
+	most  int             // at once, at most
+	calls map[string]bool // the functions that the outermost one called
 }
 
 func (r *refiner) seenByTicks() map[string]*sighting {
