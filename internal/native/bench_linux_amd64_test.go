@@ -1,0 +1,34 @@
+package native
+
+import (
+	"testing"
+	"time"
+
+	"github.com/tailprof/tailprof/internal/budget"
+	"github.com/tailprof/tailprof/internal/native/nativetest"
+	"github.com/tailprof/tailprof/internal/nativehook"
+)
+
+// BenchmarkSample reports the CPU time that a tick is charged for one cgo call.
+// Samples are 5 ms apart, as caches are cold at a tick and a capture takes a
+// clock tick to arrive. So use -benchtime=400x, and read cpu-µs/sample.
+func BenchmarkSample(b *testing.B) {
+	for _, c := range []struct {
+		name, function string
+		arg            int64
+	}{{"blocked", "outer", blocked}, {"blocked anew", "fidget", 0}, {"running", "outer", running}} {
+		b.Run(c.name, func(b *testing.B) {
+			lib := nativetest.Load(b, "work.c")
+			s, _ := open(b)
+			calls := startCalls(b, lib, func() { lib.Call(c.function, c.arg) })()
+			sample := func() { s.Sample(calls, nil) }
+			await(b, c.function, func() nativehook.Sample { sample(); return calls[0].Sample })
+			var cpu time.Duration
+			for b.Loop() {
+				time.Sleep(5 * time.Millisecond)
+				cpu += budget.Measure(sample)
+			}
+			b.ReportMetric(float64(cpu.Microseconds())/float64(b.N), "cpu-µs/sample")
+		})
+	}
+}

@@ -1,0 +1,132 @@
+//go:build cgo
+
+#define _GNU_SOURCE
+#include "handler.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stddef.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <time.h>
+#include <ucontext.h>
+
+// Never unmapped, since a handler may still be running when the last user
+// closes. Only the pages in use take memory.
+static struct tp_slot *slots;
+static int our_signal;
+static struct sigaction previous;
+
+// raw calls the kernel directly. Through libc, the handler would change errno,
+// and might run the dynamic linker on a small stack.
+static long raw(long number, long a, long b, long c, long d, long e) {
+	register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = 0;
+	__asm__ volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9) : "rcx", "r11", "memory");
+	return number;
+}
+
+// Pins are in Go's heap, which stays mapped.
+static int pins_hold(const struct tp_slot *slot) {
+	for (int i = 0; i < slot->pin_count; i++) {
+		if (__atomic_load_n((uintptr_t *)slot->pins[i].addr, __ATOMIC_RELAXED) != slot->pins[i].value) {
+			return 0;
+		}
+	}
+	return 1;
+}
+
+static void copy_thread(struct tp_slot *slot, const greg_t *regs) {
+	static const unsigned char order[TP_REGS] = {
+		REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP,
+		REG_R8, REG_R9, REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP,
+	};
+	for (int i = 0; i < TP_REGS; i++) {
+		slot->regs[i] = regs[order[i]];
+	}
+	// The kernel's copy stops where the stack ends; ours would fault.
+	struct iovec to = {slot->stack, TP_STACK_BYTES};
+	struct iovec from = {(void *)(regs[REG_RSP] - TP_RED_ZONE), TP_STACK_BYTES};
+	slot->size = raw(SYS_process_vm_readv, slot->thread, (long)&to, 1, (long)&from, 1);
+}
+
+// forward gives a signal that the host sent to whoever would have got it.
+static void forward(int signal, siginfo_t *info, void *context) {
+	if (previous.sa_handler == SIG_DFL) {
+		sigaction(signal, &previous, NULL);
+		raise(signal);
+	} else {
+		previous.sa_sigaction(signal, info, context);
+	}
+}
+
+static void handle(int signal, siginfo_t *info, void *context) {
+	struct tp_slot *slot = info->si_value.sival_ptr;
+	if (info->si_code != SI_TIMER || (uintptr_t)slot - (uintptr_t)slots >= TP_SLOTS * sizeof *slot) {
+		forward(signal, info, context);
+		return;
+	}
+	uint32_t armed = TP_ARMED;
+	if (!__atomic_compare_exchange_n(&slot->state, &armed, TP_BUSY, 0, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED)) {
+		return;
+	}
+	uint32_t next = TP_IDLE;
+	if (slot->thread != raw(SYS_gettid, 0, 0, 0, 0, 0)) {
+		next = TP_ARMED; // a late signal for the slot's former thread
+	} else if (pins_hold(slot)) {
+		copy_thread(slot, ((ucontext_t *)context)->uc_mcontext.gregs);
+		next = TP_FULL;
+	} else if (--slot->tries > 0 && tp_start_timer(slot) == 0) {
+		next = TP_ARMED;
+	}
+	__atomic_store_n(&slot->state, next, __ATOMIC_RELEASE);
+}
+
+uintptr_t tp_handler_of(int signal) {
+	struct sigaction now;
+	return sigaction(signal, NULL, &now) == 0 ? (uintptr_t)now.sa_handler : (uintptr_t)SIG_ERR;
+}
+
+int tp_install(int signal) {
+	if (slots == NULL) {
+		void *memory = mmap(NULL, TP_SLOTS * sizeof *slots, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+		if (memory == MAP_FAILED) {
+			return -errno;
+		}
+		madvise(memory, TP_SLOTS * sizeof *slots, MADV_NOHUGEPAGE);
+		slots = memory;
+	}
+	struct sigaction action = {.sa_sigaction = handle, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
+	sigfillset(&action.sa_mask);
+	our_signal = signal;
+	// In two steps, so that the handler never runs before it can forward.
+	return sigaction(signal, NULL, &previous) == 0 && sigaction(signal, &action, NULL) == 0 ? 0 : -errno;
+}
+
+int tp_installed(void) { return tp_handler_of(our_signal) == (uintptr_t)handle; }
+
+int tp_uninstall(void) {
+	if (!tp_installed()) {
+		return 0;
+	}
+	// Ignoring a signal discards those pending, which the host must not get.
+	struct sigaction ignore = {.sa_handler = SIG_IGN};
+	return sigaction(our_signal, &ignore, NULL) == 0 && sigaction(our_signal, &previous, NULL) == 0 ? 0 : -errno;
+}
+
+struct tp_slot *tp_slot_at(int index) { return &slots[index]; }
+
+int tp_create_timer(struct tp_slot *slot, int clock) {
+	// The kernel's struct sigevent; C libraries disagree on the thread's field.
+	struct { void *value; int signal, notify, thread, pad[11]; } event = {slot, our_signal, SIGEV_THREAD_ID, slot->thread, {0}};
+	return raw(SYS_timer_create, clock, (long)&event, (long)&slot->timer, 0, 0);
+}
+
+int tp_start_timer(struct tp_slot *slot) {
+	// Were it due at once, the kernel would send the signal from this call, to a
+	// thread that may be about to block. It fires at a clock tick in any case.
+	struct itimerspec soon = {.it_value = {.tv_nsec = 100 * 1000}};
+	return raw(SYS_timer_settime, slot->timer, 0, (long)&soon, 0, 0);
+}
+
+void tp_delete_timer(struct tp_slot *slot) { raw(SYS_timer_delete, slot->timer, 0, 0, 0, 0); }

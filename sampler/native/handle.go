@@ -1,0 +1,91 @@
+package native
+
+import (
+	"context"
+	"maps"
+	"sync"
+
+	"github.com/tailprof/tailprof/internal/track"
+)
+
+// Handle stands for a request in C code, which passes it to tailprof_attach of
+// the header tailprof.h in this package's folder.
+//
+// It is a number, not a pointer. It needs no release and is never reused, so C
+// code may keep it: once the request has ended, attaching to it does nothing.
+type Handle uint64
+
+// HandleOf returns the handle of the request in ctx, or 0, which stands for none.
+func HandleOf(ctx context.Context) Handle { return handles.of(track.From(ctx)) }
+
+var handles registry
+
+// registry is what C code refers to. Running requests and their threads bound
+// it: it is swept whenever it has doubled.
+type registry struct {
+	mu        sync.Mutex
+	last      Handle
+	requests  map[Handle]*track.Request
+	byRequest map[*track.Request]Handle
+	threads   map[int]attachment
+	sweepAt   int
+}
+
+type attachment struct {
+	handle Handle
+	detach func()
+}
+
+func (r *registry) of(request *track.Request) Handle {
+	if request.Ended() {
+		return 0
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if handle, ok := r.byRequest[request]; ok {
+		return handle
+	}
+	if r.requests == nil {
+		r.requests, r.byRequest, r.threads = map[Handle]*track.Request{}, map[*track.Request]Handle{}, map[int]attachment{}
+	}
+	if len(r.requests) >= r.sweepAt {
+		r.sweep()
+	}
+	r.last++
+	r.requests[r.last], r.byRequest[request] = request, r.last
+	return r.last
+}
+
+func (r *registry) sweep() {
+	for request, handle := range r.byRequest {
+		if request.Ended() {
+			delete(r.byRequest, request)
+			delete(r.requests, handle)
+		}
+	}
+	maps.DeleteFunc(r.threads, func(_ int, a attachment) bool { return r.requests[a.handle] == nil })
+	r.sweepAt = 2*len(r.requests) + 8
+}
+
+// move detaches a thread from its request, and reports whether it attached it
+// to that of the handle. Only the thread itself calls it.
+func (r *registry) move(thread int, to Handle) bool {
+	r.mu.Lock()
+	former, request := r.threads[thread], r.requests[to]
+	delete(r.threads, thread)
+	r.mu.Unlock()
+	if former.detach != nil {
+		former.detach()
+	}
+	if request.Ended() {
+		return false
+	}
+	detach, err := attach(request, thread)
+	if err != nil {
+		return false
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.threads[thread] = attachment{to, detach}
+	return true
+}
