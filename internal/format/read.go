@@ -45,12 +45,15 @@ func read(name string, r io.Reader) (*document.Document, error) {
 		return ssdump.Parse3(data)
 	case folded.Is(data) && len(data) > 1 || ext == ".folded" && len(data) == 0:
 		return readText(data)
-	case ext == ".ssdump2":
+	}
+	d, err := pproffmt.Parse(data)
+	switch {
+	case err != nil && ext == ".ssdump2":
 		return ssdump.Parse2(data, ssdump.Label(name))
-	case ext == ".ssdump3":
+	case err != nil && ext == ".ssdump3":
 		return ssdump.Parse3(data)
 	}
-	return pproffmt.Parse(data)
+	return d, err
 }
 
 func readText(data []byte) (*document.Document, error) {

@@ -38,6 +38,9 @@ type Measure struct{ Type, Unit string }
 // CPUTime is the measure of a profile of time on a CPU.
 var CPUTime = Measure{"cpu", "nanoseconds"}
 
+// CPU reports whether the values are time on a CPU, not wall-clock time.
+func (d *Document) CPU() bool { return d.Measure == CPUTime }
+
 // OfReport returns the document for one view of a request.
 func OfReport(r *report.Report, v report.View) *Document {
 	return &Document{Title: r.Name, Profile: r.Profile(v), Report: r, View: v}

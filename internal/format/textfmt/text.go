@@ -100,7 +100,7 @@ func (p *page) profile(d *document.Document) {
 	p.line("%s", cmp.Or(d.Title, "Profile"))
 	total := d.Profile.Total()
 	var f facts
-	if d.Measure == document.CPUTime {
+	if d.CPU() {
 		f.add("total", p.amount(total)+" of CPU time")
 	} else {
 		f.add("total", p.amount(total))
