@@ -118,7 +118,7 @@ func newTab(t testing.TB, origin string) *tab {
 			}
 		}
 	}))
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	t.Cleanup(func() {
 		cancel()
 		closeTab()
@@ -184,7 +184,7 @@ func (r rect) at(share float64) (x, y float64) { return r.X + share*r.Width, r.Y
 
 func (b *tab) rect(selector, text string) rect {
 	b.t.Helper()
-	return eval[rect](b, find(selector, text)+".getBoundingClientRect().toJSON()")
+	return eval[rect](b, find(selector, text)+".getClientRects()[0].toJSON()")
 }
 
 // reach scrolls an element into view and returns where it then is.

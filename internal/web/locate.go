@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/go-chi/chi/v5"
 )
 
 // route is a path below the mount point, without its argument.
@@ -56,12 +58,8 @@ func locate(r *http.Request, alone bool) location {
 		return location{route, arg, "./" + strings.Repeat("../", depth-1)}
 	}
 
-	// What was stripped, or matched by a pattern that ends in a wildcard, is mount point.
-	known := n - len(segments(r.URL.EscapedPath()))
-	if _, pattern, ok := strings.Cut(r.Pattern, "/"); ok && (strings.HasSuffix(pattern, "/") || strings.HasSuffix(pattern, "/*")) {
-		known = max(known, len(segments(strings.TrimSuffix(pattern, "*"))))
-	}
-	below := parts[min(max(known, 0), n):]
+	known := knownPrefix(r, n)
+	below := parts[known:]
 
 	if len(below) >= 2 {
 		if r := route(parts[n-2]); r == requestRoute || r == fileRoute || r == assetRoute {
@@ -84,10 +82,23 @@ func locate(r *http.Request, alone bool) location {
 		return at(listRoute, "", 0)
 	case named >= 0:
 		return at(unknownRoute, "", n-1-named)
-	case alone || known > 0:
+	case alone || known > 0 && !slash:
 		return at(unknownRoute, "", len(below))
 	}
 	return at(listRoute, "", 0) // behind a router that leaves no sign of its prefix
+}
+
+// knownPrefix returns how many of a path's n segments are certainly the mount
+// point: those that were stripped, or that a router matched on its way here.
+func knownPrefix(r *http.Request, n int) int {
+	known := n - len(segments(r.URL.EscapedPath()))
+	if _, pattern, ok := strings.Cut(r.Pattern, "/"); ok && strings.HasSuffix(strings.TrimSuffix(pattern, "*"), "/") {
+		known = max(known, len(segments(strings.TrimSuffix(pattern, "*"))))
+	}
+	if routing := chi.RouteContext(r.Context()); routing != nil && routing.RoutePath != "" {
+		known = max(known, n-len(segments(routing.RoutePath)))
+	}
+	return min(max(known, 0), n)
 }
 
 func segments(path string) []string {

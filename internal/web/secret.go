@@ -38,8 +38,7 @@ func Secret(secret string) func(*http.Request) bool {
 	}
 	// Equal lengths, so that the comparison does not give the secret's away.
 	want := sha256.Sum256(key)
-	// Cookies ignore ports, so services forwarded to one localhost need different names.
-	name := "tailprof_" + key.sign("cookie name")[:4]
+	name := key.cookieName()
 
 	return func(r *http.Request) bool {
 		c, _ := r.Context().Value(challengeKey{}).(*challenge)
@@ -80,6 +79,10 @@ func (key signer) sign(text string) string {
 	mac.Write([]byte("tailprof " + text))
 	return hex.EncodeToString(mac.Sum(nil))
 }
+
+// cookieName differs between secrets: cookies ignore ports, and several
+// services may be forwarded to one localhost.
+func (key signer) cookieName() string { return "tailprof_" + key.sign("cookie name")[:4] }
 
 func (key signer) session(expiry int64) string {
 	text := strconv.FormatInt(expiry, 10)

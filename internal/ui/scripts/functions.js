@@ -72,14 +72,17 @@ export class FunctionTable {
     this.totals = [];
     /** @type {Set<Frame> | null} */
     this.found = null;
+    this.fold = true;
   }
 
   /**
    * @param {Sample[]} samples
    * @param {Set<Frame> | null} found
+   * @param {boolean} fold
    */
-  show(samples, found) {
-    if (samples === this.samples && found === this.found) return;
+  show(samples, found, fold) {
+    if (samples === this.samples && found === this.found && fold === this.fold) return;
+    this.fold = fold;
     if (samples !== this.samples) this.totals = totalsByFunc(samples);
     this.samples = samples;
     this.found = found;
@@ -89,7 +92,9 @@ export class FunctionTable {
   draw() {
     const { found, sortedBy } = this;
     const whole = this.samples.reduce((sum, sample) => sum + sample.value, 0);
-    const rows = this.totals.filter((row) => !found || [...row.lines.keys()].some((frame) => found.has(frame)));
+    const folds = this.fold && this.totals.some((row) => !row.func.library && !row.func.name.startsWith("["));
+    const rows = this.totals.filter((row) =>
+      found ? [...row.lines.keys()].some((frame) => found.has(frame)) : !folds || !row.func.library || row.self > 0);
     // Of a chain of calls with one total, the application's innermost says the most.
     rows.sort((a, b) =>
       (this.descending ? -1 : 1) * (sortedBy ? sortedBy.value(a) - sortedBy.value(b) : a.func.short < b.func.short ? -1 : 1) ||

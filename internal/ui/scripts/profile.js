@@ -101,7 +101,7 @@ export class ProfilePage {
     const found = this.#found([state.find], () => findFrames(model.frames, state.find));
     const focus = root.follow(state.zoom);
     this.flame.show(focus, found, state.colour);
-    this.table.show(samples, found);
+    this.table.show(samples, found, state.fold);
     this.timeline?.show(state.window, state.range);
     this.drawControls();
 
