@@ -37,9 +37,8 @@ type exchange struct {
 }
 
 func (h *handler) newExchange(w http.ResponseWriter, r *http.Request) *exchange {
-	server, _ := r.Context().Value(http.ServerContextKey).(*http.Server)
 	x := &exchange{
-		location: locate(r, server != nil && server.Handler == http.Handler(h)),
+		location: locate(r),
 		ctx:      r.Context(), w: w, r: r,
 		params: newParams(r.URL.RawQuery, time.Now()),
 	}

@@ -36,8 +36,8 @@ type location struct {
 }
 
 // locate finds the route from the end of the path, since a handler is not told
-// where it is mounted. alone says that the handler is its server's only one.
-func locate(r *http.Request, alone bool) location {
+// where it is mounted.
+func locate(r *http.Request) location {
 	asked := r.URL.EscapedPath()
 	if u, err := url.ParseRequestURI(r.RequestURI); err == nil {
 		asked = u.EscapedPath() // as it was before any StripPrefix
@@ -82,7 +82,7 @@ func locate(r *http.Request, alone bool) location {
 		return at(listRoute, "", 0)
 	case named >= 0:
 		return at(unknownRoute, "", n-1-named)
-	case alone || known > 0 && !slash:
+	case !slash && (known > 0 || strings.Contains(parts[n-1], ".")): // such as /favicon.ico
 		return at(unknownRoute, "", len(below))
 	}
 	return at(listRoute, "", 0) // behind a router that leaves no sign of its prefix

@@ -1,4 +1,4 @@
-/** @import { Frame, Model } from "./model.js" */
+/** @import { Frame, Func, Model } from "./model.js" */
 /** @import { Box } from "./layout.js" */
 /** @import { Call } from "./tree.js" */
 import { describeCall, describeCrowd } from "./describe.js";
@@ -9,7 +9,8 @@ import { hideTooltip, legendEntry, showTooltip } from "./tooltip.js";
 import { STATE_NAMES, amount, hashText, plural, signedAmount } from "./words.js";
 
 const ROW_HEIGHT = 22;
-const LABEL_WIDTH = 24;
+const LETTER_WIDTH = 7;
+const LABEL_WIDTH = 30;
 const PLACE_WIDTH = 110;
 
 /** The flame graph, root at the top. */
@@ -104,7 +105,7 @@ export class Flame {
     if (func?.library) element.classList.add("library");
     if (box.width < LABEL_WIDTH) return element;
 
-    element.append(el("span", "name", func?.short ?? "Total"));
+    element.append(el("span", "name", func ? fitName(func, box.width) : "Total"));
     if (box.width < PLACE_WIDTH) return element;
     if (folded.length > 0) element.append(el("span", "folded", `+${folded.length}`));
     if (func && !func.library && lines[0]?.[0].file) {
@@ -164,6 +165,16 @@ export class Flame {
     else return;
     event.preventDefault();
   }
+}
+
+/**
+ * Returns a function's name, without its package if both would not fit.
+ * @param {Func} func
+ * @param {number} width
+ */
+function fitName({ short, pkg }, width) {
+  const dot = short.indexOf(".");
+  return short.length * LETTER_WIDTH > width && pkg && dot > 0 ? short.slice(dot + 1) : short;
 }
 
 /** @param {Box} box */

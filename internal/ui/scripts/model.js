@@ -49,7 +49,8 @@ export class Model {
     this.unit = data.unit;
     this.request = data.request;
     this.compares = data.base !== null;
-    this.hasStates = this.request !== null || (data.samples ?? []).some((sample) => sample.state);
+    this.states = new Set((data.samples ?? []).map((sample) => sample.state).filter(Boolean));
+    this.hasStates = this.request !== null || this.states.size > 0;
     const funcs = data.funcs ?? [];
     /** @type {Frame[]} */
     this.frames = (data.frames ?? []).map(([func, file, line]) => ({ func: funcs[func], file: data.files[file], line }));

@@ -20,7 +20,7 @@ import { clamp } from "./dom.js";
  * @returns {State}
  */
 function defaultState(model) {
-  const colour = model.compares ? "change" : model.hasStates ? "state" : "package";
+  const colour = model.compares ? "change" : model.request || model.states.size > 1 ? "state" : "package";
   return { view: model.data.view || "critical", colour, fold: true, invert: false, find: "", zoom: "", range: null, window: null };
 }
 
