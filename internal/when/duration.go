@@ -43,7 +43,7 @@ func Duration(text string) (time.Duration, error) {
 	var total float64
 	for first := true; first || rest != ""; first = false {
 		m := term().FindStringSubmatch(rest)
-		if m == nil || len(text) > maxLength {
+		if m == nil || len(text) > maxLength || strings.Contains(rest, ",") {
 			return 0, fmt.Errorf("%s is not a duration; write one like 250ms, 1.5s, 15m or 2d", quote(text))
 		}
 		unit, ok := unitOf(m[2])

@@ -2,7 +2,9 @@ package pproffmt
 
 import (
 	"bytes"
+	"fmt"
 	"io"
+	"math"
 	"time"
 
 	"github.com/tailprof/tailprof/internal/format/document"
@@ -153,8 +155,12 @@ func (t *tableReader) intervals(rows []intervalRow) []report.Interval {
 	return mapped(rows, func(row intervalRow) report.Interval {
 		start := at + time.Duration(row[0])
 		at = start + time.Duration(row[1])
+		weight := row[1] * (1 + row[7])
+		if row[7] < 0 || row[7] > math.MaxInt32 || weight/(1+row[7]) != row[1] {
+			t.fail(fmt.Errorf("%w: an interval stands for more than 64 bits can hold", errDamaged))
+		}
 		return report.Interval{
-			Start: start, End: at, Stack: t.stack(row[2], row[1]),
+			Start: start, End: at, Stack: t.stack(row[2], weight),
 			State: report.State(t.word(row[3])), Source: report.Source(t.word(row[4])),
 			Reason: t.word(row[5]), Phase: t.word(row[6]), Alike: int(row[7]), Merged: int(row[8]),
 		}
