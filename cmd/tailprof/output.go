@@ -69,7 +69,10 @@ func (o *output) emit(s streams, files []string, combine func(...*document.Docum
 		if err != nil {
 			return err
 		}
-		docs = append(docs, o.narrow(d))
+		if d = o.narrow(d); len(files) > 1 {
+			d.Title = name // for errors and headings: two files may have one base name, or one request name
+		}
+		docs = append(docs, d)
 	}
 	d, err := combine(docs...)
 	if err != nil {

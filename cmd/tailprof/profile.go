@@ -73,9 +73,6 @@ func diffCommand(flags *flag.FlagSet) action {
 	normalize := flags.Bool("normalize", false, "scale A to the total of B, to compare shares")
 	return func(_ context.Context, files []string, s streams) error {
 		return o.emit(s, files, func(docs ...*document.Document) (*document.Document, error) {
-			if docs[0].Title == docs[1].Title {
-				docs[0].Title, docs[1].Title = files[0], files[1]
-			}
 			d, err := document.Compare(docs[0], docs[1])
 			if err == nil && *normalize && d.Base.Total() > 0 {
 				factor := float64(d.Profile.Total()) / float64(d.Base.Total())
