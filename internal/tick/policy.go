@@ -10,10 +10,14 @@ import (
 // minReach is how far to each side a tick stands for, unless the gap is longer.
 const minReach = 100 * time.Millisecond
 
+// A request this old has had its share of the budget. It goes on being watched,
+// but leaves enough for the next outlier.
+const oldAge = 3 * time.Second
+
 // risk is what one look at the running requests found.
 type risk struct {
 	atRisk       bool
-	novel        bool // one at risk is not just the next in a stream of like outliers
+	novel        bool // one at risk is neither old nor the next in a stream of like outliers
 	wantTimeline bool
 	slow         int        // requests past their threshold
 	next         clock.Time // when another comes to need a look
@@ -25,6 +29,7 @@ type risk struct {
 // risk, and the budget gone when the outlier comes.
 func (l *Loop) survey(now clock.Time) risk {
 	found := risk{next: clock.Never}
+	mayWantTimeline := false
 	for _, r := range l.running {
 		threshold, age := r.Threshold(), now-r.Start()
 		riskAge := track.Suspicion(threshold)
@@ -46,13 +51,26 @@ func (l *Loop) survey(now clock.Time) risk {
 		if age > threshold {
 			found.slow++
 		}
-		if !route.Hot(now) {
+		if route.Hot(now) {
+			continue
+		}
+		mayWantTimeline = true
+		if age < threshold+oldAge {
 			found.novel = true
 			// A route with no history may simply take this long.
 			found.wantTimeline = found.wantTimeline || normal > 0 || age > threshold
 		}
 	}
+	found.wantTimeline = found.wantTimeline || mayWantTimeline && l.hasBudgetToSpare()
 	return found
+}
+
+// hasBudgetToSpare reports whether the timeline may record for a request that
+// has no claim to it. The two levels keep it from starting and stopping in turn.
+func (l *Loop) hasBudgetToSpare() bool {
+	const toStart, toGoOn = 0.8, 0.4
+	level := l.Budget.Level()
+	return level > toStart || level > toGoOn && l.Timeline.Recording()
 }
 
 // gap paces the ticks: the emptier the bucket, the longer the gap, so that it
@@ -77,11 +95,11 @@ func (l *Loop) gap(found risk) time.Duration {
 	return max(l.Interval, time.Duration(float64(l.tickCost())/cpus))
 }
 
-// recordingBegan reports that the timeline needs a tick now: a goroutine that
-// was blocked before it began may have no stack in it.
+// recordingBegan reports that the timeline needs a tick now: only ticks know
+// which goroutines a request had started before it began.
 func (l *Loop) recordingBegan() bool {
 	recording := l.Timeline.Recording()
 	began := recording && !l.wasRecording
 	l.wasRecording = recording
-	return began && l.Budget.Level() > 0 && clock.Now()-l.lastTick > l.Interval
+	return began && l.Budget.Level() > 0 && clock.Now()-l.lastTick > minReach
 }

@@ -16,7 +16,7 @@ const (
 	// How long a generation is kept after its last use, for reports in the queue.
 	keepFor = 8 * time.Second
 	// Decoding stops when the bucket is this far in debt.
-	deepestDebt = -1.0
+	deepestDebt = -1.5
 	// Idle goroutines are decoded in one generation of so many, and taken to stay
 	// so until they do something.
 	wholeEvery = 8

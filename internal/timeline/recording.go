@@ -121,7 +121,7 @@ func (r *recording) drainDue() clock.Time {
 	switch {
 	case r.hurried > r.drained:
 		return r.drained + min(drainBatch, max(drainSoonest, 10*r.advance.cost()))
-	case r.awaited > r.drained:
+	case r.awaited > r.drained || r.prepaid > r.ringLimit()/4:
 		return r.drained + drainBatch
 	default:
 		return r.drained + drainLatest

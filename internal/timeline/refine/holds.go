@@ -127,7 +127,7 @@ func turnBefore(s *history.Stretch, waiter uint64, wait history.Span, floor cloc
 		// then nobody is woken. The trail goes on at the waiter ahead of this one.
 		looked := 0
 		for goroutine, ahead := range s.Handovers(history.Range{From: floor, To: wait.End}) {
-			if siteOf(ahead.Stack) == res.site && ahead.Start <= max(wait.Start, s.From) {
+			if res.isAt(siteOf(ahead.Stack)) && ahead.Start <= max(wait.Start, s.From) {
 				turn.From = max(turn.From, ahead.End)
 				return turn, goroutine, ahead
 			}
@@ -179,6 +179,11 @@ func siteOf(stack report.Stack) *report.Frame {
 	return stack[len(caller(stack))-1]
 }
 
+// isAt goes by the line, since inlining gives one line many frames.
+func (res resource) isAt(site *report.Frame) bool {
+	return site != nil && res.site != nil && site.Line == res.site.Line && site.File == res.site.File
+}
+
 // isWaitedFor reports whether a wait of the holder was for the resource itself,
 // and not for something else while it held it.
 func (res resource) isWaitedFor(span history.Span) bool {
@@ -186,7 +191,7 @@ func (res resource) isWaitedFor(span history.Span) bool {
 	switch {
 	case site == nil || span.Reason != res.wait.Reason:
 		return false
-	case site == res.site:
+	case res.isAt(site):
 		return true
 	case span.Waker == 0 || span.Reason != history.Mutex && tip(span.Wake) != tip(res.wait.Wake):
 		return false
