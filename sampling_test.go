@@ -1,0 +1,172 @@
+package tailprof_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/tailprof/tailprof"
+	"github.com/tailprof/tailprof/internal/proftest"
+	"github.com/tailprof/tailprof/report"
+)
+
+func TestNoTicksWhileNothingRuns(t *testing.T) {
+	rig := proftest.Start(t, brisk())
+	time.Sleep(beat) // the absence of an event takes time to see
+	if n := rig.Figure("ticks"); n != 0 {
+		t.Fatalf("%v ticks before any request", n)
+	}
+	rig.Profile(sleepABeat)
+	during := rig.Figure("ticks")
+	time.Sleep(beat)
+	if after := rig.Figure("ticks"); during == 0 || after != during {
+		t.Errorf("%v ticks during the request, %v after it", during, after)
+	}
+}
+
+func TestRouteThatIsAlwaysThisSlowIsNotAtRisk(t *testing.T) {
+	rig := proftest.Start(t, tailprof.Config{SLA: 2 * time.Second})
+	wave := func() {
+		var all sync.WaitGroup
+		for range 120 {
+			all.Go(func() { _ = rig.Do(t.Context(), "job", func(ctx context.Context) error { sleepABeat(ctx); return nil }) })
+		}
+		all.Wait()
+	}
+	wave()
+	proftest.Retry(t, func() error {
+		before, recordings := rig.Figure("ticks"), rig.Figure("timeline_recordings")
+		wave()
+		if n := rig.Figure("ticks") - before; n > 2 || rig.Figure("timeline_recordings") != recordings {
+			return fmt.Errorf("normal requests brought about %v ticks, or a recording", n)
+		}
+		return nil
+	})
+}
+
+func TestBudgetHoldsBesideManyGoroutines(t *testing.T) {
+	proftest.Idle(t, 5000)
+	rig := proftest.Start(t, tailprof.Config{SLA: 100 * time.Millisecond, Timeline: tailprof.TimelineOff})
+	rep := rig.Profile(func(context.Context) { time.Sleep(1500 * time.Millisecond) })
+	figures := rig.Status().Figures
+	// A full bucket holds 5 s, and the last tick is paid for afterwards.
+	allowed := figures["cpu_budget_cpus"]*(5+figures["uptime_seconds"]) + figures["cpu_seconds"]/figures["ticks"]
+	if figures["cpu_seconds"] > allowed || rep.Ticks == 0 || rep.Ticks > 75 {
+		t.Errorf("%d ticks took %.3f s of CPU; the budget allows %.3f", rep.Ticks, figures["cpu_seconds"], allowed)
+	}
+}
+
+// A bag's room is in stacks, so a request with many distinct children outgrows it soon.
+func TestFullBagLosesDetailNotTime(t *testing.T) {
+	config := brisk()
+	config.Interval, config.CPUBudget = time.Millisecond, 1
+	proftest.Retry(t, func() error {
+		rig := proftest.Start(t, config)
+		defer rig.Close()
+		var napping time.Duration
+		rep := rig.Profile(func(context.Context) {
+			release := make(chan struct{})
+			defer close(release)
+			for depth := range 100 {
+				go proftest.Deep(depth+1, func() { <-release })
+			}
+			for i := 0; i%100 != 0 || rig.Figure("bags_thinned") < 3; i++ {
+				napping += timed(func() { proftest.Deep(1+i%50, func() { time.Sleep(2 * time.Millisecond) }) })
+			}
+		})
+		intervals := 0
+		for _, lane := range rep.Lanes {
+			intervals += len(lane.Intervals)
+		}
+		if intervals > 4096 || !strings.Contains(strings.Join(rep.Notes, " "), "outgrew") {
+			t.Errorf("%d intervals, notes %q", intervals, rep.Notes)
+		}
+		return proftest.Near("the naps", proftest.Under(rep.Profile(report.HandlerView), "time.Sleep"), napping, 0.15)
+	})
+}
+
+//go:noinline
+func usualWork() { time.Sleep(20 * time.Millisecond) }
+
+func TestSlowRequestsDoNotSkewTheAllAggregate(t *testing.T) {
+	proftest.Retry(t, func() error {
+		rig := proftest.Start(t, brisk())
+		defer rig.Close()
+		job := func(work func()) time.Duration {
+			return timed(func() { _ = rig.Do(t.Context(), "job", func(context.Context) error { work(); return nil }) })
+		}
+		var usual time.Duration
+		for range 30 {
+			usual += job(usualWork)
+		}
+		slow := job(func() { sleepABeat(t.Context()) })
+		rig.Next()
+		under := func(set, part string) (total time.Duration) {
+			_, folded := proftest.Get(t, rig.Pages+"/groups?key=job&format=folded&set="+set)
+			for line := range strings.Lines(folded) {
+				if fields := strings.Fields(line); strings.Contains(line, part) {
+					n, _ := strconv.ParseInt(fields[len(fields)-1], 10, 64)
+					total += time.Duration(n)
+				}
+			}
+			return total
+		}
+		if n := rig.Groups()["job"]; n != 31 {
+			t.Fatalf("the group has %d requests", n)
+		}
+		share := float64(under("all", "usualWork")) / float64(under("all", " "))
+		var onlySlow error
+		if under("slow", "usualWork") != 0 || under("slow", "sleepABeat") == 0 {
+			onlySlow = errors.New("the slow set is not the slow request alone")
+		}
+		return errors.Join(onlySlow, proftest.Near("the usual work", time.Duration(share*float64(usual+slow)), usual, 0.1))
+	})
+}
+
+func TestStormKeepsTheSlowestAndCountsTheRest(t *testing.T) {
+	const n = 1000
+	config := brisk()
+	config.CPUBudget = 0.02
+	rig := proftest.Start(t, config)
+	var started, all sync.WaitGroup
+	release := make(chan struct{})
+	run := func(name string) {
+		started.Add(1)
+		all.Go(func() {
+			_ = rig.Do(t.Context(), name, func(context.Context) error { started.Done(); <-release; return nil })
+		})
+	}
+	run("slowest")
+	started.Wait()
+	time.Sleep(beat)
+	for range n - 1 {
+		run("crowd")
+	}
+	started.Wait()
+	time.Sleep(beat)
+	close(release)
+	all.Wait()
+	if err := rig.Close(); err != nil {
+		t.Fatal(err)
+	}
+	figures := rig.Status().Figures
+	if figures["slow_requests"] != n || figures["captured"]+figures["dropped_captures"] != n || figures["captured"] == 0 {
+		t.Errorf("of %v slow, %v were captured and %v dropped", figures["slow_requests"], figures["captured"], figures["dropped_captures"])
+	}
+	reopened := proftest.Start(t, tailprof.Config{Dir: rig.Dir})
+	saved := reopened.List("/")
+	if len(saved) != int(figures["captured"]) || saved[len(saved)-1].Name != "slowest" {
+		t.Errorf("%d are listed, and the oldest is %+v", len(saved), saved[len(saved)-1])
+	}
+	if groups := reopened.Groups(); groups["crowd"] != n-1 {
+		t.Errorf("the groups count %v", groups)
+	}
+	if lines := strings.Count(rig.Log(), "\n"); lines > 40 || !strings.Contains(rig.Log(), "more slow requests with the same cause") {
+		t.Errorf("the log has %d lines:\n%s", lines, rig.Log())
+	}
+}
