@@ -56,6 +56,19 @@ func Phases(rep *report.Report, phases []track.Phase, handler uint64) {
 		}
 	}
 	rep.Critical = paint(rep.Critical, handler, func(iv *report.Interval) bool { return iv.Source != report.Inferred })
+	for _, lane := range rep.Lanes[1:] {
+		for _, child := range lane.Intervals {
+			if child.Phase == "" {
+				continue
+			}
+			// Where the critical path continues into this lane, the phase is the lane's.
+			rep.Critical = repaint(rep.Critical, child.Start, child.End, func(iv *report.Interval) {
+				if own := len(iv.Stack) - len(child.Stack); iv.Source != report.Inferred && own > 0 && slices.Equal(iv.Stack[own:], child.Stack) {
+					iv.Phase = child.Phase
+				}
+			})
+		}
+	}
 }
 
 // repaint cuts the intervals at start and end, and changes those in between.

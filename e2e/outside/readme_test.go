@@ -1,0 +1,83 @@
+// Package outside_test uses tailprof as a module elsewhere would.
+package outside_test
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/tailprof/tailprof/internal/proftest"
+)
+
+func freeAddress(t *testing.T) string {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer l.Close()
+	return l.Addr().String()
+}
+
+func TestREADMESnippetRunsInAnotherModule(t *testing.T) {
+	checkout, _ := filepath.Abs("../..")
+	readme, err := os.ReadFile(filepath.Join(checkout, "README.md"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	snippet := regexp.MustCompile("(?s)```go\n(.*?)```").FindSubmatch(readme)[1]
+	public, admin := freeAddress(t), freeAddress(t)
+	body := strings.NewReplacer(`":8080"`, fmt.Sprintf("%q", public), `"localhost:6060"`, fmt.Sprintf("%q", admin)).Replace(string(snippet))
+
+	module := t.TempDir()
+	source := `package main
+import ("log"; "net/http"; "time"; "github.com/tailprof/tailprof"; "github.com/tailprof/tailprof/middleware")
+func slowly(http.ResponseWriter, *http.Request) { time.Sleep(600 * time.Millisecond) }
+func main() {
+mux := http.NewServeMux()
+mux.HandleFunc("/slow", slowly)
+` + body + "}\n"
+	if err := os.WriteFile(filepath.Join(module, "main.go"), []byte(source), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	goCommand := func(cgo string, args ...string) string {
+		cmd := exec.Command("go", args...)
+		cmd.Dir, cmd.Env = module, append(cmd.Environ(), "CGO_ENABLED="+cgo, "GOWORK=off")
+		out, err := cmd.CombinedOutput()
+		if err != nil {
+			t.Fatalf("go %s: %v\n%s", args, err, out)
+		}
+		return string(out)
+	}
+	goCommand("0", "mod", "init", "example.com/service")
+	goCommand("0", "mod", "edit", "-replace", "github.com/tailprof/tailprof="+checkout)
+	goCommand("0", "mod", "tidy")
+
+	linked := goCommand("1", "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{if .CgoFiles}} needs-cgo{{end}}{{else}}{{.ImportPath}}{{end}}")
+	for line := range strings.Lines(linked) {
+		if regexp.MustCompile(`grpc|aws|otel/sdk|needs-cgo|^(net/http/pprof|expvar|testing)\n`).MatchString(line) {
+			t.Errorf("the snippet links %s", line)
+		}
+	}
+
+	for _, cgo := range []string{"0", "1"} {
+		goCommand(cgo, "build", "-o", "service")
+		service := exec.Command(filepath.Join(module, "service"))
+		service.Env = []string{"HOME=" + t.TempDir()}
+		if err := service.Start(); err != nil {
+			t.Fatal(err)
+		}
+		stop := func() { _ = service.Process.Kill(); _ = service.Wait() }
+		t.Cleanup(stop)
+		proftest.Eventually(t, "the slow request is listed", func() bool {
+			proftest.Get(t, "http://"+public+"/slow")
+			_, list := proftest.Get(t, "http://"+admin+"/profiles")
+			return strings.Contains(list, "sleeping at main.go:3 (main.slowly)")
+		})
+		stop()
+	}
+}
