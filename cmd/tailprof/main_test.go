@@ -51,7 +51,7 @@ func workspace(t *testing.T) {
 	check(t, err)
 	for name, data := range map[string]string{
 		"request.pb.gz": string(saved), "period.pb.gz": string(dump), "cut.pb.gz": string(saved[:len(saved)-40]),
-		"a.folded": "main;read 2\nmain;work 6\n", "b.folded": "main;work 12\nmain;write 4\n", "-odd.folded": "odd 1\n",
+		"a.folded": "main;read 2\nmain;work 6\n", "b.folded": "main;work 12\nmain;write 4\n", "-odd.folded": "odd 1\n", "empty.folded": "",
 	} {
 		check(t, os.WriteFile(name, []byte(data), 0o666))
 	}
@@ -155,6 +155,7 @@ func TestMistakesNameTheirCause(t *testing.T) {
 		{"convert a.folded -o a.folded", 2, "would overwrite"},
 		{"list -from 01/02/2026 dir", 2, "ambiguous"},
 		{"show a.folded b.folded", 2, "not a request id"},
+		{"convert -to folded empty.folded", 0, "warning: empty.folded holds no samples"},
 		{"show missing", 1, "missing"},
 		{"list missing", 1, "missing"},
 		{"serve cut.pb.gz", 1, "cut.pb.gz: the file is truncated"},

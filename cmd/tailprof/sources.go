@@ -39,7 +39,11 @@ func (s streams) readFile(name string) (*document.Document, error) {
 		return nil, err
 	}
 	defer f.Close()
-	return format.Read(name, f)
+	d, err := format.Read(name, f)
+	if err == nil && len(d.Profile.Samples) == 0 && d.Base == nil {
+		s.warn(name + " holds no samples")
+	}
+	return d, err
 }
 
 // open returns one reader of all directories, buckets and saved requests, and

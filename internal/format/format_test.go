@@ -134,8 +134,13 @@ func checkWellFormed(t *testing.T, f format.Format, d *document.Document, out []
 	}
 }
 
-// svgElements fails unless out is XML of nothing but shapes and text.
+// svgElements fails unless out is XML of nothing but shapes, text and our one script.
 func svgElements(t *testing.T, out []byte) (text []string) {
+	script, err := os.ReadFile("svg/zoom.js")
+	if err != nil {
+		t.Fatal(err)
+	}
+	out = bytes.Replace(out, []byte(`<script type="text/javascript"><![CDATA[`+"\n"+string(script)+"]]></script>"), nil, 1)
 	for decoder := xml.NewDecoder(bytes.NewReader(out)); ; {
 		token, err := decoder.Token()
 		if errors.Is(err, io.EOF) {

@@ -1,10 +1,11 @@
-// Package svg draws a flame graph that stands alone: no script, no font and no
-// link. Each box has a tooltip.
+// Package svg draws a flame graph that stands alone. Each box has a tooltip, and
+// where scripts may run, a click zooms and there is a search.
 package svg
 
 import (
 	"bufio"
 	"cmp"
+	_ "embed"
 	"fmt"
 	"html"
 	"io"
@@ -23,13 +24,17 @@ const (
 )
 
 const (
-	margin     = 10
-	rowHeight  = 17
-	lineHeight = 18
-	charWidth  = 7.25 // of a monospaced font at 12 pixels
-	minBox     = 0.2  // narrower boxes are left out
-	maxCaption = 12   // lines
+	margin      = 10
+	rowHeight   = 17
+	lineHeight  = 18
+	charWidth   = 7.25 // of a monospaced font at 12 pixels
+	minBox      = 0.2  // narrower boxes are left out
+	maxCaption  = 12   // lines
+	searchWidth = 90
 )
+
+//go:embed zoom.js
+var script string
 
 // Write draws d with its root at the top. In a comparison the boxes have the
 // widths of d.Profile, and are red where it has more than the base and blue
@@ -48,18 +53,20 @@ func Write(w io.Writer, d *document.Document) error {
 	height := g.top + g.rows*rowHeight + margin
 	title := cmp.Or(d.Title, "Flame graph")
 	fmt.Fprintf(g.out, `<?xml version="1.0" encoding="UTF-8"?>
-<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" font-family="ui-monospace,Menlo,Consolas,monospace" font-size="12" fill="#111">
+<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" font-family="ui-monospace,Menlo,Consolas,monospace" font-size="12" fill="#111" data-layout="%d %g %g">
 <title>%s</title>
 <rect width="100%%" height="100%%" fill="#fff"/>
 <text x="%d" y="%d" font-size="15" font-weight="bold">%s</text>
-`, width, height, escape(title), margin, margin+14, escape(fit(title, g.span*12/15)))
+<text id="search" x="%d" y="%d" text-anchor="end" text-decoration="underline"></text>
+`, width, height, margin, g.span, charWidth, escape(title),
+		margin, margin+14, escape(fit(title, (g.span-searchWidth)*12/15)), width-margin, margin+14)
 	for i, line := range caption {
 		fmt.Fprintf(g.out, `<text x="%d" y="%d" fill="#444">%s</text>`+"\n", margin, margin+14+lineHeight*(i+1), escape(line))
 	}
 	for _, b := range g.boxes {
 		g.draw(b)
 	}
-	g.out.WriteString("</svg>\n")
+	fmt.Fprintf(g.out, "<script type=\"text/javascript\"><![CDATA[\n%s]]></script>\n</svg>\n", script)
 	return g.out.Flush()
 }
 
@@ -137,12 +144,10 @@ func (g *graph) draw(b box) {
 		tip += "\n" + escape(b.Frame.File)
 	}
 	y := g.top + b.row*rowHeight
-	fmt.Fprintf(g.out, `<g><title>%s</title><rect x="%.2f" y="%d" width="%.2f" height="%d" fill="%s" stroke="#fff" stroke-width="%.2f"/>`,
+	fmt.Fprintf(g.out, `<g data-name="%s" data-start="%.9f" data-size="%.9f">`, escape(b.Name), (b.x-margin)/g.span, b.width/g.span)
+	fmt.Fprintf(g.out, `<title>%s</title><rect x="%.2f" y="%d" width="%.2f" height="%d" fill="%s" stroke="#fff" stroke-width="%.2f"/>`,
 		tip, b.x, y, b.width, rowHeight-1, fill, min(0.5, b.width/4))
-	if label := label(b.Name, b.Frame, b.width-6); label != "" {
-		fmt.Fprintf(g.out, `<text x="%.2f" y="%d">%s</text>`, b.x+3, y+12, escape(label))
-	}
-	g.out.WriteString("</g>\n")
+	fmt.Fprintf(g.out, `<text x="%.2f" y="%d">%s</text></g>`+"\n", b.x+3, y+12, escape(label(b.Name, b.Frame, b.width-6)))
 }
 
 // label drops the folders of a Go package's path before it cuts the name.
