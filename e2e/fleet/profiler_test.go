@@ -134,7 +134,7 @@ func TestFailuresAreExplained(t *testing.T) {
 			cause(t, g)
 			s := startService(t, g.url, 0)
 			s.runSlowJobs(t, 1)
-			storetest.Eventually(t, "the log to tell", func() bool { return s.log.Has("cannot upload") })
+			storetest.Eventually(t, "the log to tell", func() bool { return s.log.Has("cannot upload") && s.log.Has("cannot list") })
 			_, statusPage := s.get(t, "/status")
 			_, listPage := s.get(t, "/?format=html")
 			if !s.log.Has(want) || !strings.Contains(statusPage, want) {
@@ -143,7 +143,6 @@ func TestFailuresAreExplained(t *testing.T) {
 			if shown := s.log.String() + statusPage + listPage; strings.Contains(shown, accessKey) || strings.Contains(shown, secretKey) {
 				t.Errorf("a credential shows in %s", shown)
 			}
-			t.Log(s.status(t).Sources["s3"].Why)
 		})
 	}
 }

@@ -19,7 +19,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/tailprof/tailprof/internal/store/storetest"
@@ -28,6 +28,7 @@ import (
 const (
 	bucketName = "profiles"
 	accessKey  = "TESTACCESSKEY"
+	adminKey   = "TESTADMINKEY"
 	secretKey  = "test-secret-that-must-not-show"
 )
 
@@ -37,6 +38,7 @@ var seaweed struct {
 	err      error
 	cmd      *exec.Cmd
 	dir, url string
+	ports    []int
 	client   *s3.Client
 	prefixes atomic.Int64
 }
@@ -60,6 +62,12 @@ func TestMain(m *testing.M) {
 		_ = seaweed.cmd.Wait()
 	}
 	os.RemoveAll(seaweed.dir)
+	for _, port := range seaweed.ports {
+		sockets, _ := filepath.Glob(fmt.Sprintf("/tmp/seaweedfs-*-%d.sock", port))
+		for _, socket := range sockets {
+			os.Remove(socket)
+		}
+	}
 }
 
 func startSeaweed(program string) (err error) {
@@ -67,9 +75,11 @@ func startSeaweed(program string) (err error) {
 		return err
 	}
 	identities := filepath.Join(seaweed.dir, "s3.json")
-	if err := os.WriteFile(identities, fmt.Appendf(nil,
-		`{"identities": [{"name": "test", "credentials": [{"accessKey": %q, "secretKey": %q}], "actions": ["Admin", "Read", "Write", "List"]}]}`,
-		accessKey, secretKey), 0o600); err != nil {
+	// The replicas are no admins: for one of those, a write would create a missing bucket.
+	if err := os.WriteFile(identities, fmt.Appendf(nil, `{"identities": [
+		{"name": "admin", "credentials": [{"accessKey": %[1]q, "secretKey": %[3]q}], "actions": ["Admin"]},
+		{"name": "replica", "credentials": [{"accessKey": %[2]q, "secretKey": %[3]q}], "actions": ["Read", "Write", "List"]}]}`,
+		adminKey, accessKey, secretKey), 0o600); err != nil {
 		return err
 	}
 	args := []string{
@@ -87,10 +97,11 @@ func startSeaweed(program string) (err error) {
 	log := new(storetest.Log)
 	cmd := exec.Command(program, args...)
 	cmd.Dir, cmd.Stderr = seaweed.dir, log
+	cmd.Env = append(os.Environ(), "AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY=") // it would make them an admin's
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	seaweed.cmd, seaweed.url = cmd, fmt.Sprint("http://127.0.0.1:", ports[0])
+	seaweed.cmd, seaweed.ports, seaweed.url = cmd, ports, fmt.Sprint("http://127.0.0.1:", ports[0])
 	if err := createBucket(); err != nil {
 		return fmt.Errorf("%w\n%s", err, log)
 	}
@@ -109,15 +120,14 @@ func freePorts(n int) (ports []int, err error) {
 	return ports, nil
 }
 
-// createBucket returns when the bucket takes objects.
+// createBucket returns when the bucket takes objects, which a new server delays by about 15 s.
 func createBucket() error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	settings, err := config.LoadDefaultConfig(ctx, config.WithBaseEndpoint(seaweed.url), config.WithRetryMaxAttempts(1))
-	if err != nil {
-		return err
-	}
-	seaweed.client = s3.NewFromConfig(settings, func(o *s3.Options) { o.UsePathStyle = true })
+	seaweed.client = s3.New(s3.Options{
+		BaseEndpoint: &seaweed.url, Region: "us-east-1", UsePathStyle: true, RetryMaxAttempts: 1,
+		Credentials: credentials.NewStaticCredentialsProvider(adminKey, secretKey, ""),
+	})
 	for {
 		_, createErr := seaweed.client.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: new(bucketName)})
 		_, err := seaweed.client.PutObject(ctx, &s3.PutObjectInput{Bucket: new(bucketName), Key: new("ready"), Body: strings.NewReader("ready")})
@@ -153,15 +163,18 @@ func useBucket(t *testing.T) *gateway {
 	storetest.Must(t, err)
 	proxy := httputil.NewSingleHostReverseProxy(target) // it keeps the Host header, which is signed
 	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
+	proxy.ModifyResponse = func(r *http.Response) error {
+		if r.Request.Method == http.MethodPut && r.StatusCode == http.StatusOK {
+			g.puts.Add(1)
+		}
+		return nil
+	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if fault := g.fault.Load(); fault != nil {
 			(*fault)(w, r)
 			return
 		}
 		g.calls.Add(1)
-		if r.Method == http.MethodPut {
-			g.puts.Add(1)
-		}
 		proxy.ServeHTTP(w, r)
 	}))
 	t.Cleanup(server.Close)

@@ -1,9 +1,12 @@
 package bucket
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -60,14 +63,7 @@ func (h *health) note(c *condition, err error) {
 	h.mu.Lock()
 	c.err, c.at = err, time.Now()
 	isNews := c.isNews()
-	switch {
-	case h.uploads.err != nil:
-		h.set.SetSource(sourceName, false, "cannot upload to "+h.url+", and will try again: "+h.uploads.err.Error())
-	case h.reads.err != nil:
-		h.set.SetSource(sourceName, false, "cannot list "+h.url+": "+h.reads.err.Error())
-	default:
-		h.set.SetSource(sourceName, true, h.url)
-	}
+	h.publish()
 	h.mu.Unlock()
 
 	if err != nil {
@@ -78,6 +74,17 @@ func (h *health) note(c *condition, err error) {
 	} else if isNews {
 		h.log(slog.LevelInfo, "tailprof: can "+c.name+" the bucket again")
 	}
+}
+
+// publish tells of both kinds of call, since a server may give the cause for only one.
+func (h *health) publish() {
+	var troubles []string
+	for _, c := range []*condition{&h.reads, &h.uploads} {
+		if c.err != nil {
+			troubles = append(troubles, fmt.Sprintf("cannot %s %s: %v", c.name, h.url, c.err))
+		}
+	}
+	h.set.SetSource(sourceName, len(troubles) == 0, cmp.Or(strings.Join(troubles, "; "), h.url))
 }
 
 // isNews reports whether the last call's result deserves a line in the log.
