@@ -120,8 +120,36 @@ func TestThreadsThatShareACPUAreRunnableHalfTheTime(t *testing.T) {
 	})
 }
 
-func TestThreadThatBlocksSignalsHasOnlyAState(t *testing.T) {
+// withoutGlibc leaves the engine the signals that it has with another C library.
+func withoutGlibc(t *testing.T) {
+	all := signals
+	signals = signals[1:]
+	t.Cleanup(func() { signals = all })
+}
+
+func TestThreadThatBlocksAllSignalsHasAStack(t *testing.T) {
 	lib := nativetest.Load(t, "work.c")
+	s, _ := open(t)
+	a, _ := startThread(t, lib, "start_masked", running)
+	await(t, "spin;$", threadSampler(s, a))
+}
+
+func TestSetgidStillReachesEveryThread(t *testing.T) {
+	lib := nativetest.Load(t, "work.c")
+	s, _ := open(t)
+	a, _ := startThread(t, lib, "start_outer", running)
+	for range 5 {
+		// It would hang if glibc's handler did not get its signal.
+		if err := syscall.Setgid(os.Getgid()); err != nil {
+			t.Fatal(err)
+		}
+		await(t, "spin;$", threadSampler(s, a))
+	}
+}
+
+func TestThreadThatBlocksOurSignalHasOnlyAState(t *testing.T) {
+	lib := nativetest.Load(t, "work.c")
+	withoutGlibc(t)
 	s, set := open(t)
 	a, _ := startThread(t, lib, "start_masked", running)
 	eventually(t, func() string {
@@ -182,6 +210,7 @@ func TestIdleThreadsHoldNothing(t *testing.T) {
 
 func TestSignalHandlerIsSharedAndPutBack(t *testing.T) {
 	lib := nativetest.Load(t, "work.c")
+	withoutGlibc(t)
 	const number = 49
 	before := lib.Call("handler_of", number)
 	first, _ := open(t)
@@ -210,6 +239,7 @@ func TestSignalHandlerIsSharedAndPutBack(t *testing.T) {
 }
 
 func TestReplacedHandlerIsReported(t *testing.T) {
+	withoutGlibc(t)
 	lib := nativetest.Load(t, "work.c")
 	s, set := open(t)
 	a, _ := startThread(t, lib, "start_outer", running)

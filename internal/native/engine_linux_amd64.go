@@ -21,6 +21,15 @@ const (
 	idleAfter = time.Second
 )
 
+// signals are in order of preference. Signal 33 is the one with which glibc
+// passes setuid to every thread, so it lets no thread block it. Any other is
+// blocked in the threads of librdkafka and its like: they would have no stack
+// while running, and a pending signal could fail their next ppoll. The rest lie
+// between the realtime signals that programs take from either end.
+var signals = []int{unblockable, 49, 50, 51, 52, 53, 54, 55, 56}
+
+const unblockable = 33
+
 // A process has one signal handler, so all sources share one engine. Neither a
 // request nor the handler ever takes mu.
 var (
@@ -74,7 +83,7 @@ func newEngine() *engine {
 	e.note(noBlocked, err)
 	e.finder.Layout, err = gothread.Measure()
 	e.note(noCalls, err)
-	e.handler, err = probe.Install()
+	e.handler, err = probe.Install(signals)
 	e.note(noRunning, err)
 	return e
 }

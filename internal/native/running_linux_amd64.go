@@ -2,9 +2,11 @@ package native
 
 import (
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/tailprof/tailprof/internal/clock"
+	"github.com/tailprof/tailprof/internal/native/unwind"
 	"github.com/tailprof/tailprof/internal/nativehook"
 )
 
@@ -23,19 +25,26 @@ type shot struct {
 	trace   trace // empty until it arrives, which it may never do
 }
 
+func (s *shot) fresh(now clock.Time) bool { return s != nil && now-s.asked <= freshFor }
+
 // runningStack asks for a capture, which takes some milliseconds. It returns
 // the one before if that is fresh, and otherwise a stack that is filled in later.
 func (s *source) runningStack(t *thread, j job) nativehook.Stack {
 	if t.pending == nil || !t.pending.covers(j) {
 		t.pending = s.arm(t, j)
 	}
-	switch {
-	case t.latest != nil && s.now-t.latest.asked <= freshFor && t.latest.covers(j):
-		return stack{s, t.latest.trace}
-	case t.pending != nil:
-		return lateStack{s, t, t.pending}
+	var before trace
+	if t.latest != nil && t.latest.covers(j) {
+		if t.latest.fresh(s.now) {
+			return stack{s, t.latest.trace}
+		} else if t.running && t.latest.asked == t.seen {
+			before = t.latest.trace
+		}
 	}
-	return nil
+	if t.pending == nil {
+		return nil
+	}
+	return lateStack{s, t, t.pending, before}
 }
 
 func (s *source) arm(t *thread, j job) *shot {
@@ -58,8 +67,11 @@ func (s *source) arm(t *thread, j job) *shot {
 			return nil
 		}
 	}
-	// This also proves that the timer is on our thread, not on an heir of its id.
-	if t.mayInterrupt(s.handler.Signal) {
+	// Reading the mask is a third of a sample's cost, so a thread that has just
+	// taken the signal is spared. For a new timer, it also proves that the timer
+	// is on our thread, not on an heir of its id.
+	trusted := t.running && t.distrust == 0 && t.latest.fresh(s.now)
+	if !trusted && t.mayInterrupt(s.handler.Signal) {
 		s.masked.Add(1)
 		return nil
 	}
@@ -91,6 +103,9 @@ func (e *engine) collect(t *thread) {
 	capture, ok := t.probe.Take()
 	if !ok {
 		return
+	}
+	if result, _ := capture.Regs.Get(unwind.AX); int64(result) == -int64(syscall.EINTR) {
+		t.distrust = maxDistrust
 	}
 	e.window = window{base: capture.Base, data: capture.Stack}
 	// After a dlclose, the capture's addresses may belong to another library.

@@ -212,15 +212,19 @@ func TestFirstSampleOfARunningThreadIsFilledInLater(t *testing.T) {
 	lib := nativetest.Load(t, "work.c")
 	s, _ := open(t)
 	sample := callSampler(t, s, lib, func() { lib.Call("outer", running) })
-	await(t, "spin;$", sample)
-	var late nativehook.Sample
+	var first nativehook.Sample
 	eventually(t, func() string {
-		time.Sleep(freshFor)
-		late = sample()
-		_, ok := late.Stack.(lateStack)
-		return want(ok, "a stale capture")
+		first = sample()
+		return want(first.Stack != nil, "no stack")
 	})
-	await(t, "spin;$", func() nativehook.Sample { return late })
+	await(t, "spin;$", func() nativehook.Sample { return first })
+}
+
+func TestSparseSamplesThatAreNamedAtOnce(t *testing.T) {
+	lib := nativetest.Load(t, "work.c")
+	s, _ := open(t)
+	sample := callSampler(t, s, lib, func() { lib.Call("outer", running) })
+	await(t, "spin;$", func() nativehook.Sample { time.Sleep(2 * freshFor); return sample() })
 }
 
 func TestLibraryInThePlaceOfAnUnloadedOne(t *testing.T) {

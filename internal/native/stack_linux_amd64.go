@@ -1,6 +1,7 @@
 package native
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
 	"strings"
@@ -127,8 +128,9 @@ type lateStack struct {
 	source *source
 	thread *thread
 	shot   *shot
+	before trace // from the sample before, for a caller that does not wait
 }
 
 func (s lateStack) Frames() report.Stack {
-	return stack{s.source, s.source.traceOf(s.thread, s.shot)}.Frames()
+	return stack{s.source, cmp.Or(s.source.traceOf(s.thread, s.shot), s.before)}.Frames()
 }

@@ -83,7 +83,7 @@ func (s *source) sample(t *thread, j job) (sample nativehook.Sample) {
 		if at.Syscall >= 0 {
 			sample.State, sample.Reason = report.Syscall, proc.SyscallName(at.Syscall)
 		}
-		if at.SwapsSignalMask() {
+		if at.SwapsSignalMask() && s.handler != nil && s.handler.Signal != unblockable {
 			t.distrust = maxDistrust
 		}
 		if t.parked == "" && refusal == nil && s.problems[noStacks] == "" {

@@ -43,13 +43,13 @@ func guard(panicOnFault bool) {
 	_ = recover()
 }
 
-// AppendCalls appends the labelled goroutines that are outside Go. Of any other
+// AppendCalls appends the goroutines that are outside Go. Of any other
 // thread it reads a few words of memory.
 func (f *Finder) AppendCalls(calls []Call) (all []Call) {
 	defer guard(debug.SetPanicOnFault(true))
 	all = calls
 	for m, n := load(f.allm), 0; m != 0 && n < maxThreads; m, n = load(m+f.alllink), n+1 {
-		if g := load(m + f.curg); g != 0 && load(g+f.syscallpc-word) != 0 && load(g+f.labels) != 0 {
+		if g := load(m + f.curg); g != 0 && load(g+f.syscallpc-word) != 0 {
 			all = append(all, Call{Thread: int(load(m + f.procid)), Labels: load(g + f.labels), m: m, g: g})
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"debug/elf"
 	"encoding/binary"
 	"encoding/hex"
+	"path"
+	"reflect"
 
 	"github.com/tailprof/tailprof/internal/native/names"
 	"github.com/tailprof/tailprof/internal/native/unwind"
@@ -18,7 +20,8 @@ const (
 // module is an executable mapping.
 type module struct {
 	mapping
-	checked int // the round in which it was last seen to be still loaded
+	checked   int // the round in which it was last seen to be still loaded
+	permanent bool
 	names.Identity
 	tableAt uint64 // of a table that is yet to be read
 	table   *unwind.Table
@@ -28,6 +31,9 @@ type module struct {
 // has only a path.
 func (m *module) readHeaders(mem unwind.Memory) bool {
 	m.Path = m.path
+	// Go's own code is in the program, or in a library that cannot be unloaded.
+	ours := uint64(reflect.ValueOf(parseMaps).Pointer())
+	m.permanent = m.start <= ours && ours < m.end || m.path == "[vdso]" || path.Base(m.path) == "libc.so.6"
 	if m.base == 0 {
 		return true
 	}
@@ -94,7 +100,7 @@ func findBuildID(notes []byte) (id []byte, at uint64) {
 }
 
 func (m *module) stillLoaded(mem unwind.Memory) bool {
-	return string(readAt(mem, m.base+m.SignatureAt, uint64(len(m.Signature)))) == m.Signature
+	return m.permanent || string(readAt(mem, m.base+m.SignatureAt, uint64(len(m.Signature)))) == m.Signature
 }
 
 func readAt(mem unwind.Memory, addr, size uint64) []byte {

@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 enum {
+	TP_SIGSETXID = 33,
 	TP_SLOTS = 256,
 	TP_PINS = 12,
 	TP_REGS = 17,
@@ -29,6 +30,7 @@ struct tp_slot {
 
 // Functions that return an int return a negative errno if they fail.
 uintptr_t tp_handler_of(int signal);
+int tp_is_glibc_signal(int signal);
 int tp_install(int signal);
 int tp_installed(void);
 int tp_uninstall(void);

@@ -16,7 +16,14 @@
 // closes. Only the pages in use take memory.
 static struct tp_slot *slots;
 static int our_signal;
-static struct sigaction previous;
+
+// The kernel's struct sigaction.
+static struct action {
+	void (*handler)(int, siginfo_t *, void *);
+	unsigned long flags;
+	void *restorer;
+	uint64_t mask;
+} previous;
 
 // raw calls the kernel directly. Through libc, the handler would change errno,
 // and might run the dynamic linker on a small stack.
@@ -24,6 +31,10 @@ static long raw(long number, long a, long b, long c, long d, long e) {
 	register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = 0;
 	__asm__ volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9) : "rcx", "r11", "memory");
 	return number;
+}
+
+static int set_action(int signal, const struct action *to, struct action *from) {
+	return raw(SYS_rt_sigaction, signal, (long)to, (long)from, sizeof to->mask, 0);
 }
 
 // Pins are in Go's heap, which stays mapped.
@@ -52,11 +63,11 @@ static void copy_thread(struct tp_slot *slot, const greg_t *regs) {
 
 // forward gives a signal that the host sent to whoever would have got it.
 static void forward(int signal, siginfo_t *info, void *context) {
-	if (previous.sa_handler == SIG_DFL) {
-		sigaction(signal, &previous, NULL);
+	if (previous.handler == NULL) { // SIG_DFL
+		set_action(signal, &previous, NULL);
 		raise(signal);
 	} else {
-		previous.sa_sigaction(signal, info, context);
+		previous.handler(signal, info, context);
 	}
 }
 
@@ -83,8 +94,17 @@ static void handle(int signal, siginfo_t *info, void *context) {
 }
 
 uintptr_t tp_handler_of(int signal) {
-	struct sigaction now;
-	return sigaction(signal, NULL, &now) == 0 ? (uintptr_t)now.sa_handler : (uintptr_t)SIG_ERR;
+	struct action now;
+	return set_action(signal, NULL, &now) == 0 ? (uintptr_t)now.handler : (uintptr_t)SIG_ERR;
+}
+
+int tp_is_glibc_signal(int signal) {
+#ifdef __GLIBC__
+	return signal == TP_SIGSETXID && tp_handler_of(signal) > (uintptr_t)SIG_IGN;
+#else
+	(void)signal;
+	return 0;
+#endif
 }
 
 int tp_install(int signal) {
@@ -96,11 +116,20 @@ int tp_install(int signal) {
 		madvise(memory, TP_SLOTS * sizeof *slots, MADV_NOHUGEPAGE);
 		slots = memory;
 	}
-	struct sigaction action = {.sa_sigaction = handle, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
-	sigfillset(&action.sa_mask);
+	// First, so that the handler never runs before it can forward.
+	int error = set_action(signal, NULL, &previous);
+	if (error != 0) {
+		return error;
+	}
 	our_signal = signal;
-	// In two steps, so that the handler never runs before it can forward.
-	return sigaction(signal, NULL, &previous) == 0 && sigaction(signal, &action, NULL) == 0 ? 0 : -errno;
+	if (tp_is_glibc_signal(signal)) {
+		// Its sigaction refuses this signal. We keep its way back from a handler.
+		struct action ours = {handle, previous.flags | SA_SIGINFO | SA_ONSTACK | SA_RESTART, previous.restorer, UINT64_MAX};
+		return set_action(signal, &ours, NULL);
+	}
+	struct sigaction ours = {.sa_sigaction = handle, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
+	sigfillset(&ours.sa_mask);
+	return sigaction(signal, &ours, NULL) == 0 ? 0 : -errno;
 }
 
 int tp_installed(void) { return tp_handler_of(our_signal) == (uintptr_t)handle; }
@@ -110,8 +139,11 @@ int tp_uninstall(void) {
 		return 0;
 	}
 	// Ignoring a signal discards those pending, which the host must not get.
-	struct sigaction ignore = {.sa_handler = SIG_IGN};
-	return sigaction(our_signal, &ignore, NULL) == 0 && sigaction(our_signal, &previous, NULL) == 0 ? 0 : -errno;
+	// But glibc must lose none of its own, and it disregards ours.
+	if (!tp_is_glibc_signal(our_signal)) {
+		set_action(our_signal, &(struct action){.handler = (void *)SIG_IGN}, NULL);
+	}
+	return set_action(our_signal, &previous, NULL);
 }
 
 struct tp_slot *tp_slot_at(int index) { return &slots[index]; }

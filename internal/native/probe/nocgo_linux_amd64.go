@@ -16,7 +16,7 @@ type (
 	Probe   struct{}
 )
 
-func Install() (*Handler, error)              { return nil, errNoCgo }
+func Install([]int) (*Handler, error)         { return nil, errNoCgo }
 func (*Handler) Check() error                 { return errNoCgo }
 func (*Handler) Close()                       {}
 func (*Handler) NewProbe(int) (*Probe, error) { return nil, errNoCgo }

@@ -20,9 +20,6 @@ import (
 	"github.com/tailprof/tailprof/internal/native/unwind"
 )
 
-// Programs take realtime signals from either end of the range; these are in between.
-const firstSignal, lastSignal = 49, 56
-
 // tries is how many signals one Arm may send before the pins hold.
 const tries = 4
 
@@ -33,21 +30,30 @@ type Handler struct {
 	taken  [C.TP_SLOTS]bool
 }
 
-// Install takes a realtime signal that no C code handles.
-func Install() (*Handler, error) {
+// Install takes the first of the signals that is glibc's, or that no C code
+// handles. Whatever else sends that signal still reaches the former handler.
+func Install(signals []int) (*Handler, error) {
 	if err := checkKernel(); err != nil {
 		return nil, err
 	}
-	for signal := firstSignal; signal <= lastSignal; signal++ {
-		const byDefault = 0
-		if pc := uintptr(C.tp_handler_of(C.int(signal))); pc == byDefault || runtime.FuncForPC(pc) != nil {
+	for _, signal := range signals {
+		if available(signal) {
 			if errno := C.tp_install(C.int(signal)); errno != 0 {
 				return nil, os.NewSyscallError("sigaction", syscall.Errno(-errno))
 			}
 			return &Handler{Signal: signal}, nil
 		}
 	}
-	return nil, fmt.Errorf("signals %d to %d are all taken or ignored", firstSignal, lastSignal)
+	return nil, fmt.Errorf("signals %v are all taken or ignored", signals)
+}
+
+func available(signal int) bool {
+	if signal == C.TP_SIGSETXID {
+		return C.tp_is_glibc_signal(C.TP_SIGSETXID) != 0
+	}
+	const byDefault = 0
+	handler := uintptr(C.tp_handler_of(C.int(signal)))
+	return handler == byDefault || runtime.FuncForPC(handler) != nil
 }
 
 // checkKernel refuses kernels that fire CPU timers from the clock interrupt,

@@ -28,6 +28,7 @@ type Code interface {
 
 // DWARF's numbers of the registers.
 const (
+	AX      = 0
 	BP      = 6
 	SP      = 7
 	PC      = 16

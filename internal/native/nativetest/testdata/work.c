@@ -195,19 +195,20 @@ FRAME static long count_interrupts(long calls) {
 
 long start_counting_interrupts(long calls) { return start(count_interrupts, calls); }
 
-FRAME static long masked(long blocks) {
-	sigset_t all;
+// As librdkafka starts its threads.
+long start_masked(long blocks) {
+	sigset_t all, before;
 	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, NULL);
-	return outer(blocks);
+	pthread_sigmask(SIG_BLOCK, &all, &before);
+	long id = start(outer, blocks);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return id;
 }
-
-long start_masked(long blocks) { return start(masked, blocks); }
 
 long attach_self(long handle) { return tailprof_attach(handle); }
 
 long handler_of(long signal) {
-	struct sigaction action;
-	sigaction(signal, NULL, &action);
-	return (long)action.sa_handler;
+	long action[4];
+	syscall(SYS_rt_sigaction, signal, NULL, action, 8);
+	return action[0];
 }

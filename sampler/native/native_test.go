@@ -1,0 +1,333 @@
+package native_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/tailprof/tailprof"
+	"github.com/tailprof/tailprof/internal/native/nativetest"
+	"github.com/tailprof/tailprof/internal/reporttest"
+	"github.com/tailprof/tailprof/internal/snapshot"
+	"github.com/tailprof/tailprof/middleware"
+	"github.com/tailprof/tailprof/report"
+	"github.com/tailprof/tailprof/sampler"
+	"github.com/tailprof/tailprof/sampler/native"
+	"github.com/tailprof/tailprof/sink"
+)
+
+func TestMain(m *testing.M) { nativetest.Main(m) }
+
+type profiler struct {
+	*tailprof.Profiler
+	t       *testing.T
+	reports chan *report.Report
+}
+
+// start fills in a config under which every request of a test is slow.
+func start(t *testing.T, config tailprof.Config) profiler {
+	p := profiler{t: t, reports: make(chan *report.Report, 16)}
+	config.SLA, config.Dir, config.Logger = 100*time.Millisecond, t.TempDir(), slog.New(slog.DiscardHandler)
+	if config.Timeline == tailprof.TimelineAuto { // for which a report waits up to 2 s
+		config.Timeline = tailprof.TimelineOff
+	}
+	if config.Native == nil {
+		config.Native = native.New(native.Config{})
+	}
+	if config.Sinks == nil {
+		config.Sinks = []sink.Sink{sink.Func(func(_ context.Context, c sink.Capture) error {
+			p.reports <- c.Report
+			return nil
+		})}
+	}
+	var err error
+	if p.Profiler, err = tailprof.New(config); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { p.Close() })
+	return p
+}
+
+func (p profiler) next() *report.Report {
+	p.t.Helper()
+	select {
+	case r := <-p.reports:
+		if err := reporttest.Check(r); err != nil {
+			p.t.Fatal(err)
+		}
+		return r
+	case <-time.After(30 * time.Second):
+		p.t.Fatal("no report came")
+		return nil
+	}
+}
+
+func (p profiler) run(name string, job func(context.Context)) {
+	_ = p.Do(context.Background(), name, func(ctx context.Context) error { job(ctx); return nil })
+}
+
+// timeIn returns the time of the stacks that hold the parts of a folded stack, in order.
+func timeIn(p *report.Profile, parts ...string) (total time.Duration) {
+	for _, s := range p.Samples {
+		rest, found := nativetest.Fold(s.Stack), true
+		for i := 0; found && i < len(parts); i++ {
+			_, rest, found = strings.Cut(rest, parts[i])
+		}
+		if found {
+			total += time.Duration(s.Value)
+		}
+	}
+	return total
+}
+
+func near(what string, got, want time.Duration) (complaint string) {
+	if (got - want).Abs() > want*15/100 {
+		return fmt.Sprintf("%s has %v, not %v. ", what, got, want)
+	}
+	return ""
+}
+
+// retry gives a statistical check further chances on a busy machine.
+func retry(t *testing.T, check func() (complaint string, p *report.Profile)) {
+	t.Helper()
+	for try := 1; ; try++ {
+		complaint, p := check()
+		if complaint == "" {
+			return
+		}
+		t.Log(complaint)
+		if try == 5 {
+			for _, s := range p.Samples {
+				t.Log(time.Duration(s.Value), s.State, nativetest.Fold(s.Stack))
+			}
+			t.FailNow()
+		}
+	}
+}
+
+func needsFastPath(t *testing.T) {
+	if !snapshot.Fast() {
+		t.Skip("cgo calls are not found on the portable path")
+	}
+}
+
+func TestComputingAndSleepingGetTheirTime(t *testing.T) {
+	needsFastPath(t)
+	lib := nativetest.Load(t, "work.c")
+	for name, mode := range map[string]tailprof.TimelineMode{"ticks": tailprof.TimelineOff, "timeline": tailprof.TimelineAlways} {
+		t.Run(name, func(t *testing.T) {
+			p := start(t, tailprof.Config{Timeline: mode})
+			server := httptest.NewServer(middleware.HTTP(p.Profiler)(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+				lib.Call("compute_then_doze", 400_000)
+			})))
+			defer server.Close()
+			retry(t, func() (complaint string, profile *report.Profile) {
+				resp, err := server.Client().Get(server.URL)
+				if err != nil {
+					t.Fatal(err)
+				}
+				resp.Body.Close()
+				r := p.next()
+				profile = r.Profile(report.CriticalView)
+				for i, function := range []string{"compute", "doze"} {
+					got, truth := timeIn(profile, t.Name()[:10], "runtime.cgocall;", "compute_then_doze;"+function+";"), time.Duration(lib.Call("time_taken", int64(i)))*time.Microsecond
+					t.Logf("%s: %v of %v", function, got, truth)
+					complaint += near(function, got, truth)
+				}
+				if !slices.ContainsFunc(r.Critical, func(iv report.Interval) bool { return iv.State == report.Syscall && iv.Reason == "clock_nanosleep" }) {
+					complaint += "No interval is in clock_nanosleep."
+				}
+				return complaint, profile
+			})
+		})
+	}
+}
+
+func TestBlocklistHidesFramesAndKeepsTheirTime(t *testing.T) {
+	needsFastPath(t)
+	lib := nativetest.Load(t, "work.c")
+	p := start(t, tailprof.Config{Native: native.New(native.Config{Blocklist: []string{"libc", "vdso"}})})
+	retry(t, func() (string, *report.Profile) {
+		var slept int64
+		p.run("job", func(context.Context) { slept = lib.Call("doze", 300_000) })
+		profile := p.next().Profile(report.CriticalView)
+		if timeIn(profile, "nanosleep") > 0 {
+			t.Error("libc's frames are shown")
+		}
+		return near("doze", timeIn(profile, "doze;"), time.Duration(slept)*time.Microsecond), profile
+	})
+}
+
+func threadLanes(r *report.Report) []report.Lane {
+	return slices.DeleteFunc(slices.Clone(r.Lanes), func(l report.Lane) bool { return l.Role != report.Thread })
+}
+
+func TestThreadAppearsOnlyInItsRequest(t *testing.T) {
+	lib := nativetest.Load(t, "threads.cc")
+	p := start(t, tailprof.Config{})
+	retry(t, func() (string, *report.Profile) {
+		var both sync.WaitGroup
+		for name, handle := range map[string]func(context.Context) native.Handle{
+			"attaches": native.HandleOf, "does not": func(context.Context) native.Handle { return 0 },
+		} {
+			both.Go(func() { p.run(name, func(ctx context.Context) { lib.Call("encode_on_thread", int64(handle(ctx))) }) })
+		}
+		both.Wait()
+		with, without := p.next(), p.next()
+		if with.Name != "attaches" {
+			with, without = without, with
+		}
+		if len(threadLanes(without)) > 0 || timeIn(without.Profile(report.AllView), "codec::") > 0 {
+			t.Error("the other request shows the thread")
+		}
+		if lanes := threadLanes(with); len(lanes) != 1 || lanes[0].Name != "encoder" || lanes[0].ID == 0 {
+			t.Errorf("%d lanes of threads", len(lanes))
+		}
+		if timeIn(with.Profile(report.AllView), "codec::tidy_up") > 0 {
+			t.Error("the request shows what the thread did after it detached")
+		}
+		critical := with.Profile(report.CriticalView)
+		return near("encode", timeIn(critical, "runtime.cgocall;", "codec::Encoder::encode;"), 200*time.Millisecond) +
+			near("flush", timeIn(critical, "runtime.cgocall;", "codec::flush;"), 200*time.Millisecond), critical
+	})
+}
+
+func TestAttachThreadByID(t *testing.T) {
+	lib := nativetest.Load(t, "work.c")
+	p := start(t, tailprof.Config{})
+	lib.Call("hold", 1)
+	id := int(lib.Call("start_outer", 1))
+	defer lib.Call("join", 0)
+	defer lib.Call("hold", 0)
+	retry(t, func() (string, *report.Profile) {
+		var attached time.Duration
+		p.run("job", func(ctx context.Context) {
+			start := time.Now()
+			detach, err := native.AttachThread(ctx, id)
+			if err != nil {
+				t.Fatal(err)
+			}
+			<-time.After(300 * time.Millisecond)
+			detach()
+			detach()
+			attached = time.Since(start)
+			<-time.After(100 * time.Millisecond)
+		})
+		r := p.next()
+		if lanes := threadLanes(r); len(lanes) != 1 || lanes[0].ID != uint64(id) {
+			t.Errorf("%d lanes of threads", len(lanes))
+		}
+		all := r.Profile(report.AllView)
+		return near("the thread", timeIn(all, "worker_main;outer;"), attached), all
+	})
+}
+
+func TestAttachingToNothing(t *testing.T) {
+	lib := nativetest.Load(t, "work.c")
+	p := start(t, tailprof.Config{})
+	var kept context.Context
+	var handle native.Handle
+	p.run("job", func(ctx context.Context) {
+		kept, handle = ctx, native.HandleOf(ctx)
+		if handle == 0 || handle != native.HandleOf(ctx) {
+			t.Errorf("handles %d and %d", handle, native.HandleOf(ctx))
+		}
+		for _, id := range []int{0, -1, os.Getppid()} {
+			detach, err := native.AttachThread(ctx, id)
+			if detach(); err == nil || !strings.Contains(err.Error(), fmt.Sprint("no thread ", id)) {
+				t.Errorf("thread %d: %v", id, err)
+			}
+		}
+	})
+	for _, ctx := range []context.Context{kept, context.Background()} {
+		detach, err := native.AttachThread(ctx, os.Getpid())
+		if detach(); err != nil || native.HandleOf(ctx) != 0 {
+			t.Errorf("outside a request: %v, handle %d", err, native.HandleOf(ctx))
+		}
+	}
+	for _, stale := range []int64{int64(handle), 0, -1} {
+		if lib.Call("attach_self", stale) != 0 {
+			t.Errorf("attached to handle %d", stale)
+		}
+	}
+}
+
+func TestNothingIsInstalledUnlessAskedFor(t *testing.T) {
+	lib := nativetest.Load(t, "work.c")
+	handlers := func() (all []int64) {
+		for signal := int64(33); signal <= 64; signal++ {
+			all = append(all, lib.Call("handler_of", signal))
+		}
+		return all
+	}
+	before := handlers()
+	plugin := native.New(native.Config{})
+	plain, err := tailprof.New(tailprof.Config{Dir: t.TempDir()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer plain.Close()
+	if !slices.Equal(handlers(), before) {
+		t.Fatal("a handler was installed unasked")
+	}
+	p := start(t, tailprof.Config{Native: plugin})
+	if slices.Equal(handlers(), before) {
+		t.Error("the test cannot see our handler")
+	}
+	if p.Close(); !slices.Equal(handlers(), before) {
+		t.Error("Close left our handler")
+	}
+}
+
+func TestStatusSaysWhatIsMissing(t *testing.T) {
+	want := "blocked or running"
+	switch {
+	case runtime.GOOS != "linux" || runtime.GOARCH != "amd64":
+		want = "need linux/amd64"
+	case !nativetest.Supported:
+		want = "without cgo"
+	case !snapshot.Fast():
+		want = "unless their thread is attached"
+	}
+	if got := start(t, tailprof.Config{}).status(); !strings.Contains(got, want) {
+		t.Errorf("no %q in\n%s", want, got)
+	}
+}
+
+func (p profiler) status() string {
+	server := httptest.NewServer(p.Handler())
+	defer server.Close()
+	resp, err := server.Client().Get(server.URL + "/profiles/status")
+	if err != nil {
+		p.t.Fatal(err)
+	}
+	defer resp.Body.Close()
+	text, _ := io.ReadAll(resp.Body)
+	return string(text)
+}
+
+func TestGuardSeesNativeFrames(t *testing.T) {
+	needsFastPath(t)
+	lib := nativetest.Load(t, "work.c")
+	start(t, tailprof.Config{}) // which shares the signal handler
+	retry(t, func() (string, *report.Profile) {
+		guard, err := sampler.Start(sampler.Config{Native: native.New(native.Config{})})
+		if err != nil {
+			t.Fatal(err)
+		}
+		took := time.Duration(lib.Call("compute", 300_000)) * time.Microsecond
+		guard.Stop()
+		profile := &report.Profile{Samples: guard.Report().Samples}
+		return near("compute", timeIn(profile, "runtime.cgocall;", "compute;"), took), profile
+	})
+}
