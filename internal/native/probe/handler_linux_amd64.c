@@ -23,7 +23,11 @@ static struct action {
 	unsigned long flags;
 	void *restorer;
 	uint64_t mask;
-} previous;
+} previous[_NSIG];
+
+// Set if a handler that may forward to ours took the place of ours. Were we to
+// take glibc's signal again, the two would forward in a circle.
+static int covered;
 
 // raw calls the kernel directly. Through libc, the handler would change errno,
 // and might run the dynamic linker on a small stack.
@@ -63,11 +67,11 @@ static void copy_thread(struct tp_slot *slot, const greg_t *regs) {
 
 // forward gives a signal that the host sent to whoever would have got it.
 static void forward(int signal, siginfo_t *info, void *context) {
-	if (previous.handler == NULL) { // SIG_DFL
-		set_action(signal, &previous, NULL);
+	if (previous[signal].handler == NULL) { // SIG_DFL
+		set_action(signal, &previous[signal], NULL);
 		raise(signal);
 	} else {
-		previous.handler(signal, info, context);
+		previous[signal].handler(signal, info, context);
 	}
 }
 
@@ -100,7 +104,7 @@ uintptr_t tp_handler_of(int signal) {
 
 int tp_is_glibc_signal(int signal) {
 #ifdef __GLIBC__
-	return signal == TP_SIGSETXID && tp_handler_of(signal) > (uintptr_t)SIG_IGN;
+	return signal == TP_SIGSETXID && !covered && tp_handler_of(signal) > (uintptr_t)SIG_IGN;
 #else
 	(void)signal;
 	return 0;
@@ -117,14 +121,14 @@ int tp_install(int signal) {
 		slots = memory;
 	}
 	// First, so that the handler never runs before it can forward.
-	int error = set_action(signal, NULL, &previous);
+	int error = set_action(signal, NULL, &previous[signal]);
 	if (error != 0) {
 		return error;
 	}
 	our_signal = signal;
 	if (tp_is_glibc_signal(signal)) {
 		// Its sigaction refuses this signal. We keep its way back from a handler.
-		struct action ours = {handle, previous.flags | SA_SIGINFO | SA_ONSTACK | SA_RESTART, previous.restorer, UINT64_MAX};
+		struct action ours = {handle, previous[signal].flags | SA_SIGINFO | SA_ONSTACK | SA_RESTART, previous[signal].restorer, UINT64_MAX};
 		return set_action(signal, &ours, NULL);
 	}
 	struct sigaction ours = {.sa_sigaction = handle, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
@@ -136,6 +140,7 @@ int tp_installed(void) { return tp_handler_of(our_signal) == (uintptr_t)handle; 
 
 int tp_uninstall(void) {
 	if (!tp_installed()) {
+		covered |= our_signal == TP_SIGSETXID;
 		return 0;
 	}
 	// Ignoring a signal discards those pending, which the host must not get.
@@ -143,7 +148,7 @@ int tp_uninstall(void) {
 	if (!tp_is_glibc_signal(our_signal)) {
 		set_action(our_signal, &(struct action){.handler = (void *)SIG_IGN}, NULL);
 	}
-	return set_action(our_signal, &previous, NULL);
+	return set_action(our_signal, &previous[our_signal], NULL);
 }
 
 struct tp_slot *tp_slot_at(int index) { return &slots[index]; }
