@@ -3,9 +3,6 @@ package engine
 import (
 	"context"
 
-	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/trace"
-
 	"github.com/tailprof/tailprof/grouping"
 	"github.com/tailprof/tailprof/internal/budget"
 	"github.com/tailprof/tailprof/internal/safe"
@@ -97,29 +94,6 @@ func (e *Engine) ended(r *track.Request, o track.Outcome) {
 	e.pipeline.Slow(r, o.End, group)
 	if span := r.Span(); span != nil {
 		e.budget.Spend(budget.Measure(func() { e.annotate(span, r, true) }))
-	}
-}
-
-// linkAdoptedSpan links a span that will end out of our reach, before the
-// request is known to be slow.
-func (e *Engine) linkAdoptedSpan(r *track.Request) {
-	if span := r.TakeAdoptedSpan(); span != nil {
-		e.annotate(span, r, false)
-	}
-}
-
-func (e *Engine) annotate(span trace.Span, r *track.Request, ended bool) {
-	err := safe.Call(func() error {
-		id := r.ID()
-		span.SetAttributes(attribute.String("tailprof.profile.id", id), attribute.String("tailprof.profile.url", e.link(id)))
-		// A verdict takes a report, which a storm leaves no budget for.
-		if ended && span.IsRecording() && e.budget.Level() > -0.5 {
-			span.SetAttributes(attribute.String("tailprof.verdict", e.pipeline.Verdict(r)))
-		}
-		return nil
-	})
-	if err != nil {
-		e.pipeline.Fault("annotating a span", err)
 	}
 }
 

@@ -1,0 +1,70 @@
+package grpcprof
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tailprof/tailprof/internal/track"
+)
+
+// Option changes what [ServerOptions] does.
+type Option struct{ set func(*options) }
+
+func (opt Option) apply(o *options) {
+	if opt.set != nil {
+		opt.set(o)
+	}
+}
+
+type options struct {
+	slas    track.RouteSLAs
+	streams map[string]bool
+	skip    []func(context.Context, string) bool
+}
+
+// WithSLA gives a method, such as "/shop.Orders/Get", its own SLA. The first
+// slash may be left out. An SLA that is not positive is ignored.
+func WithSLA(method string, sla time.Duration) Option {
+	return Option{func(o *options) {
+		if o.slas == nil {
+			o.slas = track.RouteSLAs{}
+		}
+		o.slas[track.RouteKey{Route: fullMethod(method)}] = sla
+	}}
+}
+
+// WithStream judges the streams of a method from start to end, as unary calls
+// are. Use it for streams that should finish, such as an upload.
+func WithStream(method string) Option {
+	return Option{func(o *options) {
+		if o.streams == nil {
+			o.streams = map[string]bool{}
+		}
+		o.streams[fullMethod(method)] = true
+	}}
+}
+
+// WithSkip leaves out the calls for which skip returns true, such as long polls
+// and health checks. ctx has the call's metadata, and method begins with a
+// slash. It may be given more than once.
+func WithSkip(skip func(ctx context.Context, method string) bool) Option {
+	return Option{func(o *options) {
+		if skip != nil {
+			o.skip = append(o.skip, skip)
+		}
+	}}
+}
+
+func fullMethod(method string) string { return "/" + strings.TrimPrefix(method, "/") }
+
+func (o *options) skips(ctx context.Context, method string) bool {
+	return slices.ContainsFunc(o.skip, func(skip func(context.Context, string) bool) bool { return skip(ctx, method) })
+}
+
+// names reports whether an option names the method, which is then no client's invention.
+func (o *options) names(method string) bool {
+	_, hasSLA := o.slas[track.RouteKey{Route: method}]
+	return hasSLA || o.streams[method]
+}

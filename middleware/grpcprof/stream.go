@@ -1,0 +1,93 @@
+package grpcprof
+
+import (
+	"slices"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/tailprof/tailprof/internal/assemble"
+	"github.com/tailprof/tailprof/internal/safe"
+	"github.com/tailprof/tailprof/internal/track"
+	"github.com/tailprof/tailprof/internal/waits"
+	"github.com/tailprof/tailprof/report"
+)
+
+// streamOpened judges a stream by the time up to now.
+func (c *call) streamOpened() {
+	if r := c.request.Load(); c.untilOpen && !r.Ended() {
+		r.SetStatus("streaming", false)
+		c.server.engine.End(r)
+	}
+}
+
+// incoming opens a client's stream when the handler turns to it, since the first
+// message may be an hour away.
+type incoming struct {
+	grpc.ServerStream
+	call *call
+}
+
+func (s *incoming) RecvMsg(m any) error {
+	s.call.streamOpened()
+	return s.ServerStream.RecvMsg(m)
+}
+
+// watchSilence stops judging a stream that has nothing to say. A watch sends no
+// header until its first event, so only its stacks tell it from a slow start.
+func (c *call) watchSilence(r *track.Request) {
+	since, overdue := r.Age(), r.Overdue()
+	// The timer holds the request, so it is not set far ahead.
+	wait := max(min(r.Threshold()/4, time.Second), since/8, 10*time.Millisecond)
+	time.AfterFunc(wait, func() {
+		err := safe.Call(func() error {
+			switch {
+			case r.Ended():
+			case !awaitsEvents(r, since):
+				c.watchSilence(r)
+			case overdue:
+				c.streamOpened()
+			default:
+				r.Skip()
+			}
+			return nil
+		})
+		if err != nil {
+			r.Skip()
+		}
+	})
+}
+
+// awaitsEvents reports whether, since that age, ticks have seen the request's
+// goroutines do nothing but wait on channels and conditions. If they have never
+// seen it, it is taken to by the time that it would be saved.
+func awaitsEvents(r *track.Request, since time.Duration) bool {
+	rec := r.Record()
+	if rec.Report.Ticks == 0 {
+		return r.Overdue()
+	}
+	assemble.Lanes(rec)
+	seen := false
+	for _, lane := range rec.Report.Lanes {
+		for _, iv := range slices.Backward(lane.Intervals) {
+			if iv.End <= since {
+				break
+			}
+			if iv.State == report.Unobserved {
+				continue
+			}
+			if !isIdle(iv) {
+				return false
+			}
+			seen = true
+		}
+	}
+	return seen
+}
+
+func isIdle(iv report.Interval) bool {
+	if waits.Classify(iv.Stack, iv.State).ForGoroutines() {
+		return true
+	}
+	return slices.ContainsFunc(iv.Stack, func(f *report.Frame) bool { return f.Func == "sync.(*Cond).Wait" })
+}
