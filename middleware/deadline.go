@@ -6,15 +6,15 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tailprof/tailprof/execctx"
 	"github.com/tailprof/tailprof/internal/deadline"
+	"github.com/tailprof/tailprof/internal/track"
 )
 
 // Deadlines says how to treat the deadlines that callers send.
 type Deadlines struct {
 	// Min and Max are hard limits on the time that a header can give a request.
 	// A value outside them, or one that has run out, counts as the nearer one.
-	// The defaults are 100 ms and 10 min.
+	// The defaults are 100 ms and 10 min. If Min is above Max, Max holds.
 	Min, Max time.Duration
 	// Enforce also sets the deadline on the request's context, which is then
 	// cancelled when it passes. By default it is only observed.
@@ -95,13 +95,11 @@ func Transport(base http.RoundTripper) http.RoundTripper {
 type transport struct{ base http.RoundTripper }
 
 func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
-	left, ok := execctx.From(r.Context()).Remaining()
-	if at, has := r.Context().Deadline(); has && (!ok || time.Until(at) < left) {
-		left, ok = time.Until(at), true
-	}
+	at, ok := earliestDeadline(r.Context())
 	if !ok {
 		return t.base.RoundTrip(r)
 	}
+	left := time.Until(at)
 	if own, has, _ := deadline.Read(r.Header, time.Now); has {
 		left = min(left, own)
 	}
@@ -109,8 +107,24 @@ func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	if out.Header == nil {
 		out.Header = http.Header{}
 	}
-	deadline.Write(out.Header, left)
+	deadline.Write(out, left)
 	return t.base.RoundTrip(out)
+}
+
+func earliestDeadline(ctx context.Context) (time.Time, bool) {
+	at, ok := ctx.Deadline()
+	if scope := track.ScopeFrom(ctx); scope != nil && !detached(ctx, scope.Context()) {
+		if observed, has := scope.Deadline(); has && (!ok || observed.Before(at)) {
+			return observed, true
+		}
+	}
+	return at, ok
+}
+
+// detached reports whether ctx was cut loose from the request's context, as by
+// context.WithoutCancel. The caller does not wait for such work.
+func detached(ctx, request context.Context) bool {
+	return ctx.Done() == nil && request.Done() != nil || request.Err() != nil && ctx.Err() == nil
 }
 
 // CloseIdleConnections lets http.Client's method of that name reach the base.

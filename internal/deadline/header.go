@@ -20,18 +20,20 @@ const (
 )
 
 const (
-	longest = time.Duration(math.MaxInt64)
+	unlimited = time.Duration(math.MaxInt64)
+	longest   = unlimited - 1 // what an enormous value saturates to
 	// Bounds on the work that one request can cause.
 	maxValues   = 8
 	maxValueLen = 128
 )
 
 // Read returns the shortest time that any header leaves, which is not positive
-// if it has run out. It ignores and counts malformed values.
+// if it has run out. It ignores and counts malformed values, and those past its bounds.
 func Read(h http.Header, now func() time.Time) (left time.Duration, found bool, malformed int) {
-	left = longest
+	left = unlimited
 	read := func(name string, parse func(string) (time.Duration, bool)) (valid bool) {
 		values := h[name]
+		malformed += max(len(values)-maxValues, 0)
 		for _, line := range values[:min(len(values), maxValues)] {
 			if len(line) > maxValueLen {
 				malformed++
@@ -40,7 +42,7 @@ func Read(h http.Header, now func() time.Time) (left time.Duration, found bool, 
 			// A proxy may join repeated headers with commas.
 			for value := range strings.SplitSeq(line, ",") {
 				if d, ok := parse(strings.TrimSpace(value)); ok {
-					left, found, valid = min(left, d), found || d != longest, true
+					left, found, valid = min(left, d), found || d != unlimited, true
 				} else {
 					malformed++
 				}
@@ -88,7 +90,7 @@ func parseConnect(text string) (time.Duration, bool) { return scale(text, 10, ti
 func parseEnvoy(text string) (time.Duration, bool) {
 	d, ok := scale(text, maxValueLen, time.Millisecond)
 	if ok && d == 0 {
-		return longest, true
+		return unlimited, true
 	}
 	return d, ok
 }
@@ -115,7 +117,8 @@ func parseDeadline(text string, now time.Time) (time.Duration, bool) {
 
 // Write sets the header that the request's protocol uses for the time left, and
 // lowers or removes any that were copied from an incoming request.
-func Write(h http.Header, left time.Duration) {
+func Write(r *http.Request, left time.Duration) {
+	h := r.Header
 	millis := int64(max(left/time.Millisecond, 1)) // 0 is invalid, or means no limit
 	set := func(name string, wanted bool, text string) {
 		if wanted || len(h[name]) > 0 {
@@ -126,8 +129,11 @@ func Write(h http.Header, left time.Duration) {
 	if millis > 99999999 {
 		grpcText = strconv.FormatInt(min(millis/1000, 99999999), 10) + "S"
 	}
-	contentType := h.Get("Content-Type")
+	contentType := strings.ToLower(h.Get("Content-Type"))
 	connect := h.Get("Connect-Protocol-Version") != "" || strings.HasPrefix(contentType, "application/connect+")
+	if r.Method == http.MethodGet && r.URL != nil && r.URL.Query().Get("connect") == "v1" {
+		connect = true
+	}
 	set(GRPCTimeout, strings.HasPrefix(contentType, "application/grpc"), grpcText)
 	set(ConnectTimeout, connect, strconv.FormatInt(min(millis, 9999999999), 10))
 	set(EnvoyTimeout, false, strconv.FormatInt(millis, 10))
