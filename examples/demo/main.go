@@ -67,14 +67,14 @@ func run(ctx context.Context, o options, out io.Writer) (err error) {
 	}
 	defer func() { err = errors.Join(err, prof.Close()) }()
 
-	shop, err := openShop()
+	shop, err := openShop(prof)
 	if err != nil {
 		return err
 	}
 	defer shop.close()
 
 	router := chi.NewRouter()
-	router.Use(middleware.HTTP(prof))
+	router.Use(startTrace, middleware.HTTP(prof))
 	shop.route(router)
 
 	// A real service keeps /profiles on a port that is not public.

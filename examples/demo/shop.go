@@ -11,14 +11,17 @@ import (
 	"time"
 
 	"github.com/go-chi/chi/v5"
+
+	"github.com/tailprof/tailprof"
 )
 
 // slow is how long a slow route takes. The default threshold is 500 ms.
 const slow = 800 * time.Millisecond
 
 type shop struct {
-	db      *sql.DB
-	carrier *carrier
+	db       *sql.DB
+	carrier  *carrier
+	payments *payments
 
 	stockMu sync.Mutex
 	stock   int
@@ -26,12 +29,17 @@ type shop struct {
 	recount, export *job
 }
 
-func openShop() (*shop, error) {
+func openShop(prof *tailprof.Profiler) (*shop, error) {
 	carrier, err := startCarrier()
 	if err != nil {
 		return nil, err
 	}
-	s := &shop{db: openDatabase(), carrier: carrier}
+	payments, err := startPayments(prof)
+	if err != nil {
+		carrier.close()
+		return nil, err
+	}
+	s := &shop{db: openDatabase(), carrier: carrier, payments: payments}
 	s.recount, s.export = startJob(s.recountStock), startJob(s.exportOrders)
 	return s, nil
 }
@@ -40,6 +48,7 @@ func (s *shop) close() {
 	s.recount.stop()
 	s.export.stop()
 	s.carrier.close()
+	s.payments.close()
 	_ = s.db.Close()
 }
 
@@ -53,6 +62,7 @@ Slow:
   /orders     waits for a connection of an exhausted database/sql pool
   /shipping   waits for a slow HTTP service
   /search     fans out, and waits for the slowest shard
+  /checkout   waits for a slow gRPC call, which has a profile in the same trace
 Their profiles:
   /profiles
 `
@@ -67,6 +77,7 @@ func (s *shop) route(r chi.Router) {
 	r.Get("/orders", s.countOrders)
 	r.Get("/shipping", s.quoteShipping)
 	r.Get("/search", search)
+	r.Get("/checkout", s.checkOut)
 }
 
 func showProduct(w http.ResponseWriter, r *http.Request) {
@@ -165,6 +176,15 @@ func (s *shop) quoteShipping(w http.ResponseWriter, r *http.Request) {
 	}
 	defer resp.Body.Close()
 	_, _ = io.Copy(w, resp.Body)
+}
+
+func (s *shop) checkOut(w http.ResponseWriter, r *http.Request) {
+	receipt, err := s.payments.charge(r.Context(), r.Header.Get("Traceparent"), 1999)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadGateway)
+		return
+	}
+	fmt.Fprintln(w, receipt)
 }
 
 func search(w http.ResponseWriter, _ *http.Request) {

@@ -5,13 +5,12 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"math/rand/v2"
 	"net/http"
 	"sync"
 	"time"
 )
 
-var slowRoutes = []string{"/sleep", "/invoice", "/stock", "/orders", "/shipping", "/search"}
+var slowRoutes = []string{"/sleep", "/invoice", "/stock", "/orders", "/shipping", "/search", "/checkout"}
 
 // visit calls every slow route once, all at the same time.
 func visit(ctx context.Context, base string) {
@@ -37,8 +36,7 @@ func browse(ctx context.Context, base string) {
 func get(ctx context.Context, url string) {
 	call, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	traceparent := fmt.Sprintf("00-%016x%016x-%016x-01", rand.Uint64(), rand.Uint64(), rand.Uint64())
-	if err := fetch(call, url, traceparent); err != nil && ctx.Err() == nil {
+	if err := fetch(call, url, newTraceparent()); err != nil && ctx.Err() == nil {
 		slog.Warn("demo: a request failed", "error", err)
 	}
 }

@@ -1,0 +1,119 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/tailprof/tailprof/internal/proftest"
+)
+
+// start runs the demo until the test ends, and returns its URL.
+func start(t *testing.T, traffic bool) string {
+	ctx, stop := context.WithCancel(context.Background())
+	output, out := io.Pipe()
+	o := options{addr: "127.0.0.1:0", dir: t.TempDir(), traffic: traffic}
+	done := make(chan error, 1)
+	go func() {
+		defer out.Close()
+		done <- run(ctx, o, out)
+	}()
+	t.Cleanup(func() {
+		stop()
+		if err := <-done; err != nil {
+			t.Error(err)
+		}
+	})
+	line, _ := bufio.NewReader(output).ReadString('\n')
+	go func() { _, _ = io.Copy(io.Discard, output) }()
+	link := regexp.MustCompile(`(http://127\.0\.0\.1:\d+)/profiles\n`).FindStringSubmatch(line)
+	if link == nil {
+		t.Fatalf("the first line has no link: %q", line)
+	}
+	return link[1]
+}
+
+type page struct {
+	proftest.Entry
+	Related, Requests []proftest.Entry
+}
+
+func open(t *testing.T, url string) (p page) {
+	status, body := proftest.Get(t, url+"?format=json")
+	if err := json.Unmarshal([]byte(body), &p); status == http.StatusOK && err != nil {
+		t.Errorf("%s: %v", url, err)
+	}
+	return p
+}
+
+// trace calls a route in a new trace, and returns the URL of that trace's page.
+func trace(t *testing.T, base, route string) string {
+	traceparent := newTraceparent()
+	if err := fetch(t.Context(), base+route, traceparent); err != nil {
+		t.Error(err)
+	}
+	return base + "/profiles/requests/" + traceparent[3:35]
+}
+
+func TestEachVerdictNamesItsReason(t *testing.T) {
+	base := start(t, false)
+	reasons := map[string]string{
+		"/sleep":    `sleeping at shop.go:\d+ \(\w+\.sleep\)`,
+		"/invoice":  `computing on the CPU at shop.go:\d+ \(\w+\.stretchKey\)`,
+		"/stock":    `waiting for a mutex at shop.go:\d+ .*showStock`,
+		"/orders":   `waiting for a database/sql connection at shop.go:\d+ .*countOrders`,
+		"/shipping": `waiting for an outgoing HTTP call at shop.go:\d+ .*quoteShipping`,
+		"/search":   `sleeping at shop.go:\d+ .*searchColdShard`,
+		"/checkout": `waiting for an outgoing gRPC call at payments.go:\d+`,
+	}
+	proftest.Retry(t, func() error {
+		pages := make([]string, len(slowRoutes))
+		var calls sync.WaitGroup
+		for i, route := range slowRoutes {
+			calls.Go(func() { pages[i] = trace(t, base, route) })
+		}
+		calls.Wait()
+		for i, route := range slowRoutes {
+			got := open(t, pages[i])
+			if want := `^[\d.]+ m?s of [\d.]+ m?s ` + reasons[route]; reasons[route] == "" || !regexp.MustCompile(want).MatchString(got.Verdict) {
+				return fmt.Errorf("%s: the verdict is %q, want %s", route, got.Verdict, want)
+			}
+		}
+		return nil
+	})
+}
+
+func TestOneTraceHasAProfileOfEachHop(t *testing.T) {
+	base := start(t, false)
+	proftest.Retry(t, func() error {
+		shop := open(t, trace(t, base, "/checkout"))
+		if shop.Name != "GET /checkout" || len(shop.Related) != 1 || shop.Related[0].Name != chargeMethod {
+			return fmt.Errorf("the trace shows %+v", shop)
+		}
+		backend := open(t, base+"/profiles/requests/"+shop.Related[0].ID)
+		if backend.Status != "OK" || !strings.Contains(backend.Verdict, "checkForFraud") || backend.TraceID != shop.TraceID {
+			return fmt.Errorf("the backend's profile is %+v", backend)
+		}
+		if _, html := proftest.Get(t, base+"/profiles/requests/"+shop.TraceID, "Accept", "text/html"); !strings.Contains(html, "requests/"+backend.ID) {
+			return fmt.Errorf("the page does not link to %s", backend.ID)
+		}
+		return nil
+	})
+}
+
+func TestTheFirstPageIsNotEmpty(t *testing.T) {
+	listed := open(t, start(t, true)+"/profiles/").Requests
+	for _, route := range slowRoutes {
+		if !slices.ContainsFunc(listed, func(e proftest.Entry) bool { return e.Name == "GET "+route && e.TraceID != "" }) {
+			t.Errorf("%s is not among %+v", route, listed)
+		}
+	}
+}
