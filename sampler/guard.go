@@ -105,11 +105,12 @@ func (g *Guard) run(stopped <-chan struct{}) {
 
 func (g *Guard) loop(stopped <-chan struct{}) {
 	var (
-		period = time.Second / time.Duration(g.config.Frequency)
-		bucket = budget.New(g.config.MaxCPU)
-		sieve  = newSieve(g.config)
-		last   = g.start
-		due    = last.Add(period / 2)
+		period   = time.Second / time.Duration(g.config.Frequency)
+		bucket   = budget.New(g.config.MaxCPU)
+		sieve    = newSieve(g.config)
+		last     = g.start
+		due      = last.Add(period / 2)
+		lastCost time.Duration
 	)
 	timer := time.NewTimer(time.Until(due))
 	defer timer.Stop()
@@ -126,7 +127,12 @@ func (g *Guard) loop(stopped <-chan struct{}) {
 
 		// Jitter keeps the snapshots out of step with periodic work.
 		gap := period*3/4 + rand.N(period/2)
-		if paced := time.Duration(float64(cost) / g.config.MaxCPU); paced > gap && bucket.Level() < 0.5 {
+		// One dear snapshot, such as the first in a native library, does not set the pace.
+		usual, level := min(cost, lastCost), bucket.Level()
+		if lastCost = cost; level < 0 {
+			usual = cost
+		}
+		if paced := time.Duration(float64(usual) / g.config.MaxCPU); paced > gap && level < 0.5 {
 			gap = paced
 			g.mu.Lock()
 			g.tally.paced = true

@@ -1,6 +1,7 @@
 package sampler_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -15,7 +16,7 @@ import (
 
 func TestMain(m *testing.M) { nativetest.Main(m) }
 
-func TestOnCPUInC(t *testing.T) {
+func TestTimeInC(t *testing.T) {
 	lib := nativetest.Load(t, "work.c")
 	var computed time.Duration
 	work := func(context.Context, *sampler.Guard) {
@@ -31,10 +32,15 @@ func TestOnCPUInC(t *testing.T) {
 		t.Skip("native stacks need the fast snapshot path")
 	}
 	retry(t, func() error {
+		r := do(t, sampler.Config{Blocklist: []string{"doze"}, Native: native.New(native.Config{})}, work)
+		return cmp.Or(near(r, "compute", computed), near(r, "doze", 0))
+	})
+	retry(t, func() error {
+		// On a busy machine the thread also waits for a CPU, which is left out.
 		r := do(t, sampler.Config{OnCPU: true, Native: native.New(native.Config{})}, work)
-		if dozed := timeIn(r, "doze"); dozed > 0 {
-			return fmt.Errorf("%v of waiting in\n%v", dozed, r)
+		if got := timeIn(r, "compute"); got == 0 || got > computed*9/8 {
+			return fmt.Errorf("%v of computing in %v:\n%v", got, computed, r)
 		}
-		return near(r, "compute", computed)
+		return near(r, "doze", 0)
 	})
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tailprof/tailprof/internal/format"
 	"github.com/tailprof/tailprof/internal/format/document"
+	"github.com/tailprof/tailprof/internal/nativehook"
 	"github.com/tailprof/tailprof/internal/symbol"
 	"github.com/tailprof/tailprof/report"
 )
@@ -22,27 +23,27 @@ type Timing struct {
 	Ticks     int // snapshots taken
 }
 
-// Unresolved is a report whose Go frames are still addresses.
+// Unresolved is a report whose frames are still addresses.
 type Unresolved struct {
 	Timing
 	Samples []RawSample
 	Notes   []string // what is missing or coarse, and why
 
-	onCPU   bool
-	rewrite func(*report.Sample)
+	config Config
 }
 
-// RawSample is all the times that goroutines were seen with one stack. Its
-// slices are shared with the guard, and must not be changed.
+// RawSample is all the times that goroutines were seen with one stack. Two
+// that differ only in their native frames have the same PCs.
 type RawSample struct {
 	// PCs is the Go stack, innermost first, as [runtime.CallersFrames] takes
-	// it. It is empty for the stacks beyond Config.MaxStacks.
-	PCs []uintptr
-	// Native is the frames below a cgo call, outermost first.
-	Native report.Stack
-	State  report.State
-	Count  int64         // how often a goroutine was seen here
-	Time   time.Duration // that those sights stand for
+	// it. It is empty for the stacks beyond Config.MaxStacks. It is shared with
+	// the guard, and must not be changed.
+	PCs   []uintptr
+	State report.State
+	Count int64         // how often a goroutine was seen here
+	Time  time.Duration // that those sights stand for
+
+	native nativehook.Stack // below a cgo call
 }
 
 // Resolve names the frames, and applies Config.Rewrite. It works only in the
@@ -52,15 +53,22 @@ func (u *Unresolved) Resolve() *Report {
 	rewritten := map[report.Frame]*report.Frame{}
 	for _, raw := range u.Samples {
 		s := report.Sample{Stack: raw.stack(), State: raw.State, Value: int64(raw.Time)}
-		if u.rewrite != nil {
-			rewrite(&s, u.rewrite, rewritten)
+		if raw.native != nil {
+			native := raw.native.Frames()
+			if blocks(u.config.Blocklist, native) {
+				continue
+			}
+			s.Stack = slices.Concat(s.Stack, native)
+		}
+		if u.config.Rewrite != nil {
+			rewrite(&s, u.config.Rewrite, rewritten)
 		}
 		if s.Value > 0 {
 			p.Samples = append(p.Samples, s)
 		}
 	}
 	p.Compact()
-	return &Report{Timing: u.Timing, Samples: p.Samples, Notes: slices.Clone(u.Notes), onCPU: u.onCPU}
+	return &Report{Timing: u.Timing, Samples: p.Samples, Notes: slices.Clone(u.Notes), onCPU: u.config.OnCPU}
 }
 
 func (raw *RawSample) stack() report.Stack {
@@ -69,9 +77,9 @@ func (raw *RawSample) stack() report.Stack {
 	}
 	frames := symbol.Frames(raw.PCs)
 	if tidy := symbol.Tidy(frames, frames[0].Func != "runtime.goexit"); len(tidy) > 0 {
-		frames = tidy
+		return tidy
 	}
-	return append(frames, raw.Native...)
+	return frames
 }
 
 // rewrite lends the hook copies, since every profiler in the process shares the

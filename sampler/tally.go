@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tailprof/tailprof/internal/format/document"
+	"github.com/tailprof/tailprof/internal/nativehook"
 	"github.com/tailprof/tailprof/internal/stats"
 	"github.com/tailprof/tailprof/report"
 )
@@ -16,8 +17,7 @@ import (
 type tally struct {
 	limit   int
 	samples []RawSample
-	index   map[string]int
-	key     []byte
+	index   map[sampleKey]int
 
 	ticks      int
 	overflow   int64 // samples that lost their stack to the limit
@@ -28,10 +28,15 @@ type tally struct {
 	fault      error // that ended the sampling
 }
 
-func newTally(limit int) tally { return tally{limit: limit, index: map[string]int{}} }
+type sampleKey struct {
+	pcs    string
+	state  report.State
+	native nativehook.Stack
+}
+
+func newTally(limit int) tally { return tally{limit: limit, index: map[sampleKey]int{}} }
 
 func appendPCs(key []byte, pcs []uintptr) []byte {
-	key = binary.AppendUvarint(key, uint64(len(pcs)))
 	for _, pc := range pcs {
 		key = binary.AppendUvarint(key, uint64(pc))
 	}
@@ -39,11 +44,9 @@ func appendPCs(key []byte, pcs []uintptr) []byte {
 }
 
 func (t *tally) add(s RawSample) {
-	t.key = append(appendPCs(t.key[:0], s.PCs), s.State...)
-	for _, f := range s.Native {
-		t.key = binary.AppendUvarint(append(append(t.key, 0), f.Module...), f.Offset)
-	}
-	i, ok := t.index[string(t.key)]
+	var room [512]byte
+	key := sampleKey{string(appendPCs(room[:0], s.PCs)), s.State, s.native}
+	i, ok := t.index[key]
 	switch {
 	case ok:
 		t.samples[i].Count += s.Count
@@ -52,7 +55,7 @@ func (t *tally) add(s RawSample) {
 		t.overflow += s.Count
 		t.add(RawSample{State: s.State, Count: s.Count, Time: s.Time})
 	default:
-		t.index[string(t.key)] = len(t.samples)
+		t.index[key] = len(t.samples)
 		s.PCs = slices.Clone(s.PCs)
 		t.samples = append(t.samples, s)
 	}
@@ -70,8 +73,7 @@ func (g *Guard) Unresolved() *Unresolved {
 	u := &Unresolved{
 		Timing:  Timing{Frequency: g.config.Frequency, Start: g.start.Round(0), Duration: end.Sub(g.start), Ticks: g.tally.ticks},
 		Samples: slices.Clone(g.tally.samples),
-		onCPU:   g.config.OnCPU,
-		rewrite: g.config.Rewrite,
+		config:  g.config,
 	}
 	u.Notes = append(g.tally.notes(u.Timing), nativeNotes(sources)...)
 	return u

@@ -16,10 +16,11 @@ import (
 // tick takes one snapshot, which stands for weight.
 func (g *Guard) tick(sieve *sieve, weight, unobserved time.Duration) {
 	var (
-		seen    []RawSample
-		calls   []nativehook.Call
-		callers []int // indexes into seen
-		running int64
+		seen       []RawSample
+		calls      []nativehook.Call
+		callers    []int // indexes into seen
+		running    int64
+		unknownInC int64 // goroutines that may be computing or waiting there
 	)
 	err := g.marker.Take(func(goroutine snapshot.Goroutine) {
 		kind := sieve.kindOf(goroutine.PCs)
@@ -32,6 +33,9 @@ func (g *Guard) tick(sieve *sieve, weight, unobserved time.Duration) {
 		if kind.blocked || g.token != 0 && goroutine.Token != g.token || g.config.OnCPU && kind.state == report.Blocked {
 			return
 		}
+		if kind.inC {
+			unknownInC += int64(goroutine.Count)
+		}
 		if kind.inC && g.native != nil {
 			calls, callers = append(calls, nativehook.Call{Labels: goroutine.Labels, PCs: goroutine.PCs}), append(callers, len(seen))
 		}
@@ -42,12 +46,10 @@ func (g *Guard) tick(sieve *sieve, weight, unobserved time.Duration) {
 	}
 	for i, call := range calls {
 		s := &seen[callers[i]]
-		if call.Stack != nil {
-			// Now, since a stack that is not named yet may hold a copy of its thread's memory.
-			s.Native = call.Stack.Frames()
-		}
+		s.native = call.Stack
 		if call.State != "" {
 			s.State = call.State
+			unknownInC -= s.Count
 		}
 		if s.State == report.Running {
 			running += s.Count
@@ -66,14 +68,11 @@ func (g *Guard) tick(sieve *sieve, weight, unobserved time.Duration) {
 		return
 	}
 	t.ticks++
+	if g.config.OnCPU {
+		t.unseenInC += weight * time.Duration(unknownInC)
+	}
 	for _, s := range seen {
-		switch {
-		case slices.ContainsFunc(s.Native, sieve.blocks):
-		case g.config.OnCPU && s.State != report.Running && s.State != report.GC:
-			if s.State == report.Syscall && sieve.kindOf(s.PCs).inC && len(s.Native) == 0 {
-				t.unseenInC += weight * time.Duration(s.Count)
-			}
-		default:
+		if !g.config.OnCPU || s.State == report.Running || s.State == report.GC {
 			s.Time = each * time.Duration(s.Count)
 			t.add(s)
 		}
@@ -110,7 +109,7 @@ func (s *sieve) kindOf(pcs []uintptr) stackKind {
 	kind = stackKind{
 		state:   waits.State(frames),
 		inC:     frames[len(frames)-1].Func == "runtime.cgocall",
-		blocked: slices.ContainsFunc(frames, s.blocks),
+		blocked: blocks(s.blocklist, frames),
 		ours:    slices.ContainsFunc(frames, func(f *report.Frame) bool { return strings.HasPrefix(f.Func, samplingGoroutine) }),
 	}
 	if len(s.kinds) >= s.limit {
@@ -122,8 +121,10 @@ func (s *sieve) kindOf(pcs []uintptr) stackKind {
 
 const samplingGoroutine = "github.com/tailprof/tailprof/sampler.(*Guard).run"
 
-func (s *sieve) blocks(f *report.Frame) bool {
-	return slices.ContainsFunc(s.blocklist, func(part string) bool {
-		return strings.Contains(f.Func, part) || strings.Contains(f.Module, part)
+func blocks(blocklist []string, stack report.Stack) bool {
+	return slices.ContainsFunc(blocklist, func(part string) bool {
+		return slices.ContainsFunc(stack, func(f *report.Frame) bool {
+			return strings.Contains(f.Func, part) || strings.Contains(f.Module, part)
+		})
 	})
 }

@@ -2,6 +2,7 @@ package format_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"encoding/xml"
 	"errors"
@@ -19,6 +20,7 @@ import (
 	"github.com/tailprof/tailprof/internal/format/document"
 	"github.com/tailprof/tailprof/internal/format/formattest"
 	"github.com/tailprof/tailprof/internal/reporttest"
+	"github.com/tailprof/tailprof/report"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
@@ -109,7 +111,9 @@ func checkWellFormed(t *testing.T, f format.Format, d *document.Document, out []
 		if got := back.Profile.Total(); got != want {
 			t.Errorf("read back a total of %d, want %d", got, want)
 		}
-		if (back.Base != nil) != (d.Base != nil) || d.Base != nil && back.Base.Total() != d.Base.Total() {
+		// pprof has no way to say that a base is empty.
+		none := new(report.Profile)
+		if cmp.Or(back.Base, none).Total() != cmp.Or(d.Base, none).Total() {
 			t.Errorf("read back the base %v", back.Base)
 		}
 	case "svg":

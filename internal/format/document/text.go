@@ -120,5 +120,9 @@ func LaneName(lane report.Lane) string {
 func ShortName(f *report.Frame) string {
 	name := FrameName(f)
 	pkg, _ := symbol.Split(name)
-	return name[strings.LastIndexByte(pkg, '/')+1:]
+	folders, last := path.Split(pkg)
+	if len(last) > 1 && last[0] == 'v' && strings.Trim(last[1:], "0123456789") == "" { // as in chi/v5
+		folders, _ = path.Split(strings.TrimSuffix(folders, "/"))
+	}
+	return name[len(folders):]
 }
