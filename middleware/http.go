@@ -3,6 +3,7 @@ package middleware
 
 import (
 	"net/http"
+	"sync/atomic"
 
 	"github.com/tailprof/tailprof"
 	"github.com/tailprof/tailprof/internal/engine"
@@ -43,14 +44,15 @@ type handler struct {
 
 // exchange is the state of one request.
 type exchange struct {
-	*handler
-	request  *track.Request
-	writer   http.ResponseWriter // the server's
-	outer    *http.Request       // the server's
-	inner    http.Request        // our copy, with our context
-	route    route
-	pattern  string // outer.Pattern at the start
-	returned bool
+	engine    *engine.Engine
+	request   *track.Request
+	writer    http.ResponseWriter // the server's
+	outer     *http.Request       // the server's
+	inner     http.Request        // our copy, with our context
+	route     route
+	pattern   string // outer.Pattern at the start
+	returned  bool
+	hasStatus atomic.Bool
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -62,7 +64,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	x := &exchange{handler: h, writer: w, outer: r, pattern: r.Pattern, route: findRoute(h.router, r)}
+	x := &exchange{engine: h.engine, writer: w, outer: r, pattern: r.Pattern, route: findRoute(h.router, r)}
 	spec := track.Spec{
 		Kind: track.HTTP, Method: knownMethod(r.Method), Route: x.route.pattern, Path: r.URL.Path, Deadline: deadline,
 		RouteSLAs: h.slas, Caller: traceparent.Parse(r.Header["Traceparent"]),
@@ -103,7 +105,7 @@ func (h *handler) serveAgain(w http.ResponseWriter, inner, outer *http.Request, 
 
 func (x *exchange) finish() {
 	if x.returned {
-		x.request.SetStatus("200", false)
+		(*watcher)(x).noteStatus(statusOK)
 	} else {
 		x.request.SetStatus(engine.StatusPanic, true)
 	}

@@ -92,11 +92,25 @@ func observe(t *testing.T, h http.Handler, http2 bool) string {
 	return seen.String()
 }
 
+// hidingInterfaces leaves a set of optional interfaces that net/http never has.
+func hidingInterfaces(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		next.ServeHTTP(struct {
+			http.ResponseWriter
+			http.Flusher
+		}{w, w.(http.Flusher)}, r)
+	})
+}
+
 func TestHandlerBehavesAsItDoesBare(t *testing.T) {
 	rig := proftest.Start(t, everythingIsSlow)
 	for name, b := range behaviours {
-		for _, http2 := range []bool{false, true} {
-			bare, wrapped := observe(t, b.serve, http2), observe(t, middleware.HTTP(rig.Profiler)(b.serve), http2)
+		for variant := range 3 {
+			outer, http2 := passing, variant == 1
+			if variant == 2 {
+				outer = hidingInterfaces
+			}
+			bare, wrapped := observe(t, outer(b.serve), http2), observe(t, outer(middleware.HTTP(rig.Profiler)(b.serve)), http2)
 			if bare != wrapped {
 				t.Errorf("%s:\nbare    %swrapped %s", name, bare, wrapped)
 			}

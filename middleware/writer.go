@@ -7,94 +7,150 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/felixge/httpsnoop"
 
 	"github.com/tailprof/tailprof/internal/snapshot"
 )
 
-// watch returns the server's writer with hooks for the status and for the
-// opening of a stream.
+// The optional interfaces that all of net/http's writers have.
+type (
+	errorFlusher  interface{ FlushError() error }
+	closeNotifier interface{ CloseNotify() <-chan bool }
+	serverWriter  interface {
+		http.Flusher
+		errorFlusher
+		closeNotifier
+		io.StringWriter
+		SetReadDeadline(time.Time) error
+		SetWriteDeadline(time.Time) error
+		EnableFullDuplex() error
+	}
+)
+
+// watch returns a writer with the same optional interfaces as the server's, that
+// notes the status and the opening of a stream. httpsnoop covers every set of
+// interfaces, but takes some twenty allocations, so the two sets that net/http
+// has get types of their own.
 func (x *exchange) watch() http.ResponseWriter {
+	w := (*watcher)(x)
+	if _, ok := x.writer.(serverWriter); ok {
+		_, hijacks := x.writer.(http.Hijacker)
+		_, reads := x.writer.(io.ReaderFrom)
+		_, pushes := x.writer.(http.Pusher)
+		if hijacks && reads && !pushes {
+			return http1Watcher{w}
+		} else if pushes && !hijacks && !reads {
+			return http2Watcher{w}
+		}
+	}
 	return httpsnoop.Wrap(x.writer, httpsnoop.Hooks{
-		WriteHeader: func(next httpsnoop.WriteHeaderFunc) httpsnoop.WriteHeaderFunc {
-			return func(code int) {
-				next(code)
-				if code >= 200 || code == http.StatusSwitchingProtocols {
-					x.request.SetStatus(statusText(code), false)
-				}
-			}
-		},
-		Write: func(next httpsnoop.WriteFunc) httpsnoop.WriteFunc {
-			return func(b []byte) (int, error) {
-				x.wrote()
-				return next(b)
-			}
-		},
-		WriteString: func(next httpsnoop.WriteStringFunc) httpsnoop.WriteStringFunc {
-			return func(s string) (int, error) {
-				x.wrote()
-				return next(s)
-			}
-		},
-		ReadFrom: func(next httpsnoop.ReadFromFunc) httpsnoop.ReadFromFunc {
-			return func(src io.Reader) (int64, error) {
-				n, err := next(src)
-				if n > 0 {
-					x.wrote()
-				}
-				return n, err
-			}
-		},
-		Flush: func(next httpsnoop.FlushFunc) httpsnoop.FlushFunc {
-			return func() {
-				x.flushing()
-				next()
-			}
-		},
-		FlushError: func(next httpsnoop.FlushErrorFunc) httpsnoop.FlushErrorFunc {
-			return func() error {
-				x.flushing()
-				return next()
-			}
-		},
-		Hijack: func(next httpsnoop.HijackFunc) httpsnoop.HijackFunc {
-			return func() (net.Conn, *bufio.ReadWriter, error) {
-				conn, buffers, err := next()
-				if err == nil {
-					x.request.SetStatus("hijacked", false)
-					x.streamOpened()
-				}
-				return conn, buffers, err
-			}
-		},
+		WriteHeader: func(httpsnoop.WriteHeaderFunc) httpsnoop.WriteHeaderFunc { return w.WriteHeader },
+		Write:       func(httpsnoop.WriteFunc) httpsnoop.WriteFunc { return w.Write },
+		WriteString: func(httpsnoop.WriteStringFunc) httpsnoop.WriteStringFunc { return w.WriteString },
+		Flush:       func(httpsnoop.FlushFunc) httpsnoop.FlushFunc { return w.Flush },
+		FlushError:  func(httpsnoop.FlushErrorFunc) httpsnoop.FlushErrorFunc { return w.FlushError },
+		ReadFrom:    func(httpsnoop.ReadFromFunc) httpsnoop.ReadFromFunc { return http1Watcher{w}.ReadFrom },
+		Hijack:      func(httpsnoop.HijackFunc) httpsnoop.HijackFunc { return http1Watcher{w}.Hijack },
 	})
 }
 
-func statusText(code int) string {
-	if code == http.StatusOK {
-		return "200" // with no allocation
-	}
-	return strconv.Itoa(code)
+// A watcher's methods are reachable only where the server's writer has them too.
+type (
+	watcher      exchange
+	http1Watcher struct{ *watcher }
+	http2Watcher struct{ *watcher }
+)
+
+func (w *watcher) Unwrap() http.ResponseWriter { return w.writer }
+func (w *watcher) Header() http.Header         { return w.writer.Header() }
+func (w *watcher) CloseNotify() <-chan bool    { return w.writer.(closeNotifier).CloseNotify() }
+func (w *watcher) EnableFullDuplex() error     { return w.writer.(serverWriter).EnableFullDuplex() }
+
+func (w *watcher) SetReadDeadline(t time.Time) error {
+	return w.writer.(serverWriter).SetReadDeadline(t)
 }
 
-func (x *exchange) wrote() { x.request.SetStatus("200", false) }
+func (w *watcher) SetWriteDeadline(t time.Time) error {
+	return w.writer.(serverWriter).SetWriteDeadline(t)
+}
 
-func (x *exchange) flushing() {
-	if x.request.Ended() {
+func (w http2Watcher) Push(target string, opts *http.PushOptions) error {
+	return w.writer.(http.Pusher).Push(target, opts)
+}
+
+func (w *watcher) WriteHeader(code int) {
+	w.writer.WriteHeader(code)
+	if code == http.StatusOK {
+		w.noteStatus(statusOK)
+	} else if code > 200 || code == http.StatusSwitchingProtocols {
+		w.noteStatus(strconv.Itoa(code))
+	}
+}
+
+func (w *watcher) Write(b []byte) (int, error) {
+	w.noteStatus(statusOK)
+	return w.writer.Write(b)
+}
+
+func (w *watcher) WriteString(s string) (int, error) {
+	w.noteStatus(statusOK)
+	return w.writer.(io.StringWriter).WriteString(s)
+}
+
+func (w http1Watcher) ReadFrom(src io.Reader) (int64, error) {
+	n, err := w.writer.(io.ReaderFrom).ReadFrom(src)
+	if n > 0 {
+		w.noteStatus(statusOK)
+	}
+	return n, err
+}
+
+func (w *watcher) Flush() {
+	w.noteFlush()
+	w.writer.(http.Flusher).Flush()
+}
+
+func (w *watcher) FlushError() error {
+	w.noteFlush()
+	return w.writer.(errorFlusher).FlushError()
+}
+
+func (w http1Watcher) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	conn, buffers, err := w.writer.(http.Hijacker).Hijack()
+	if err == nil {
+		w.noteStatus("hijacked")
+		w.streamOpened()
+	}
+	return conn, buffers, err
+}
+
+const statusOK = "200"
+
+// noteStatus records the first status, which is the one that the client gets.
+func (w *watcher) noteStatus(status string) {
+	if !w.hasStatus.Load() {
+		w.hasStatus.Store(true)
+		w.request.SetStatus(status, false)
+	}
+}
+
+func (w *watcher) noteFlush() {
+	if w.request.Ended() {
 		return
 	}
-	x.wrote()
-	mediaType, _, _ := strings.Cut(x.writer.Header().Get("Content-Type"), ";")
+	w.noteStatus(statusOK)
+	mediaType, _, _ := strings.Cut(w.writer.Header().Get("Content-Type"), ";")
 	if strings.EqualFold(strings.TrimSpace(mediaType), "text/event-stream") {
-		x.streamOpened()
+		w.streamOpened()
 	}
 }
 
 // streamOpened judges the request by the time up to now.
-func (x *exchange) streamOpened() {
-	if snapshot.GoroutineID() == x.request.Goroutine() {
-		x.takeRoute()
+func (w *watcher) streamOpened() {
+	if snapshot.GoroutineID() == w.request.Goroutine() {
+		(*exchange)(w).takeRoute()
 	}
-	x.engine.End(x.request)
+	w.engine.End(w.request)
 }
