@@ -48,7 +48,7 @@ const painted = `new Promise(done => requestAnimationFrame(() => setTimeout(done
 func TestLargeProfileDrawsABoundedNumberOfBoxes(t *testing.T) {
 	b := largeTab(t)
 	b.open("/profiles/files/1")
-	if boxes := b.count(".box"); boxes < 500 || boxes > 1600 || b.count(".box.crowd") == 0 {
+	if boxes := b.count(".box"); boxes < 400 || boxes > 1100 || b.count(".box.crowd") == 0 {
 		t.Errorf("%d boxes, %d of them crowds", boxes, b.count(".box.crowd"))
 	}
 	b.screenshot("large")

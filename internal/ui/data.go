@@ -80,7 +80,7 @@ type phase struct {
 func (p *Profile) Data() any {
 	b := dataBuilder{
 		data:  data{Unit: p.Profile.Unit, View: p.View, Name: "profile", BaseName: "base"},
-		funcs: map[string]int{}, files: map[string]int{}, frames: map[[3]int]int{}, nodes: map[[2]int]int{},
+		funcs: map[string]int{}, files: map[string]int{}, frames: map[[3]int]int{}, nodes: map[uint64]int{},
 		byPointer: map[*report.Frame]int{}, own: map[string]bool{},
 	}
 	if p.Group != nil && p.Base != nil {
@@ -104,10 +104,13 @@ type dataBuilder struct {
 	data
 	funcs, files map[string]int
 	frames       map[[3]int]int
-	nodes        map[[2]int]int
+	nodes        map[uint64]int // by parent and frame
 	byPointer    map[*report.Frame]int
 	// own is the packages that count as the application, though they may be dependencies.
 	own map[string]bool
+
+	last      report.Stack
+	lastNodes []int
 }
 
 // number returns the index of key in a table, to which it first adds value if key is new.
@@ -145,20 +148,36 @@ func (b *dataBuilder) frame(f *report.Frame) int {
 func (b *dataBuilder) stack(stack report.Stack) (node int) {
 	node = -1
 	known := len(b.Nodes)
-	for _, f := range stack {
+	// Stacks mostly begin alike, and comparing is cheaper than looking up.
+	shared := 0
+	for shared < min(len(stack), len(b.last)) && stack[shared] == b.last[shared] {
+		node = b.lastNodes[shared]
+		shared++
+	}
+	b.last, b.lastNodes = stack, b.lastNodes[:shared]
+	for _, f := range stack[shared:] {
 		parent, frame := node, b.frame(f)
-		node = number(b.nodes, &b.Nodes, [2]int{parent, frame}, func() int {
+		node = number(b.nodes, &b.Nodes, uint64(parent+1)<<32|uint64(frame), func() int {
 			b.Parents = append(b.Parents, parent)
 			return frame
 		})
+		b.lastNodes = append(b.lastNodes, node)
 	}
 	if node >= known {
-		if i := waits.Application(stack); i >= 0 {
-			pkg, _ := symbol.Split(stack[i].Func)
-			b.own[pkg] = true
-		}
+		b.noteApplication(stack)
 	}
 	return node
+}
+
+// noteApplication remembers the package that a verdict would blame for a stack.
+func (b *dataBuilder) noteApplication(stack report.Stack) {
+	funcOf := func(f *report.Frame) function { return b.Funcs[b.Frames[b.frame(f)][0]] }
+	if tip := funcOf(stack[len(stack)-1]); b.own[tip.Package] {
+		return
+	}
+	if i := waits.Application(stack); i >= 0 {
+		b.own[funcOf(stack[i]).Package] = true
+	}
 }
 
 func (b *dataBuilder) weights(samples []report.Sample) []weight {

@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"fmt"
 	"strings"
 	"time"
 
@@ -19,6 +20,36 @@ func (*Status) heading() (template, title, tab string) { return "status", "Statu
 type Figure struct {
 	Name, Value, Help string
 	Alarming          bool
+}
+
+// Headlines returns the few figures that say whether tailprof is well, as far as they are known.
+func (s *Status) Headlines() []Figure {
+	value := map[string]float64{}
+	var dropped float64
+	for _, f := range s.Figures {
+		value[f.Name] = f.Value
+		if isDrop(f) {
+			dropped += f.Value
+		}
+	}
+	count := func(v float64) string { return humanize.Comma(int64(v)) }
+	var headlines []Figure
+	if slow, ok := value["slow_requests"]; ok {
+		headlines = append(headlines, Figure{Name: "Slow requests", Value: count(slow), Help: count(value["captured"]) + " saved"})
+	}
+	if rate := value["tick_rate_hz"]; rate > 0 {
+		headlines = append(headlines, Figure{Name: "Sampling", Value: fmt.Sprintf("%.3g Hz", rate), Help: "while a request is at risk"})
+	}
+	if uptime := value["uptime_seconds"]; uptime > 0 {
+		headlines = append(headlines, Figure{
+			Name: "CPU spent", Value: fmt.Sprintf("%.2f%%", 100*value["cpu_seconds"]/uptime),
+			Help: fmt.Sprintf("of one CPU, on average; the budget is %.3g%%", 100*value["cpu_budget_cpus"]),
+		})
+	}
+	if limit := value["disk_limit_bytes"]; limit > 0 {
+		headlines = append(headlines, Figure{Name: "Disk", Value: humanize.IBytes(uint64(value["disk_bytes"])), Help: "of " + humanize.IBytes(uint64(limit))})
+	}
+	return append(headlines, Figure{Name: "Dropped", Value: count(dropped), Help: "of all kinds, listed below", Alarming: dropped > 0})
 }
 
 // Drops returns the counters of what was lost, those above zero first.

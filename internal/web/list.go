@@ -17,7 +17,7 @@ const (
 	defaultLimit = 100
 	// pageLimit is the overview's default. It is higher because one incident
 	// can fold hundreds of requests into a single row.
-	pageLimit = 500
+	pageLimit = 300
 	maxLimit  = 1000
 
 	// hangingAfter is when the overview calls a request hanging even though it

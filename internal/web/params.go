@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tailprof/tailprof/internal/store"
@@ -88,14 +89,19 @@ func (p *params) duration(name string) time.Duration {
 	return d
 }
 
+// pattern compiles at first use, which most hosts never reach.
+func pattern(expr string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
+}
+
 // spacedZone is an RFC 3339 time whose "+" was not escaped, and so arrived as a space.
-var spacedZone = regexp.MustCompile(`([Tt][\d:.]+) (\d\d:\d\d)$`)
+var spacedZone = pattern(`([Tt][\d:.]+) (\d\d:\d\d)$`)
 
 func (p *params) time(name string) time.Time {
 	if p.text(name) == "" {
 		return time.Time{}
 	}
-	t, err := when.Parse(spacedZone.ReplaceAllString(p.text(name), "$1+$2"), p.now)
+	t, err := when.Parse(spacedZone().ReplaceAllString(p.text(name), "$1+$2"), p.now)
 	if err != nil {
 		p.reject(name, err.Error())
 	}
@@ -115,14 +121,14 @@ func (p *params) filter(groupParam string) store.Filter {
 	return f
 }
 
-var idPattern = regexp.MustCompile(`^(?:0x)?([0-9a-f]{16}|[0-9a-f]{32})$` +
+var idPattern = pattern(`^(?:0x)?([0-9a-f]{16}|[0-9a-f]{32})$` +
 	`|^(?:traceparent["']?\s*[:=]\s*["']?)?[0-9a-f]{2}-([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}(?:-.*)?$` +
 	`|^([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})$`)
 
 // parseID returns the request id or trace id in text that was pasted from a
 // log or a tracing tool: bare, quoted, as a traceparent, or spelt as a UUID.
 func parseID(text string) (id string, ok bool) {
-	m := idPattern.FindStringSubmatch(strings.ToLower(strings.Trim(text, " \t\r\n\"'")))
+	m := idPattern().FindStringSubmatch(strings.ToLower(strings.Trim(text, " \t\r\n\"'")))
 	if m == nil {
 		return "", false
 	}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"regexp"
 	"strings"
 
 	"github.com/tailprof/tailprof/internal/format"
@@ -42,7 +41,7 @@ func (x *exchange) output() output {
 	return out
 }
 
-var unsafeInFileName = regexp.MustCompile(`[^A-Za-z0-9]+`)
+var unsafeInFileName = pattern(`[^A-Za-z0-9]+`)
 
 // profile answers with a profile. name goes into a download's file name, and
 // extend adds what the route knows to the JSON.
@@ -69,7 +68,7 @@ func (x *exchange) profile(out output, name string, page *ui.Profile, extend fun
 	case "text", "folded":
 		disposition = "inline"
 	}
-	name = strings.Trim(unsafeInFileName.ReplaceAllString(safe.Clip(name, 60), "-"), "-")
+	name = strings.Trim(unsafeInFileName().ReplaceAllString(safe.Clip(name, 60), "-"), "-")
 	header.Set("Content-Disposition", disposition+`; filename="tailprof-`+name+out.format.Ext+`"`)
 	err := x.render(http.StatusOK, out.format.ContentType, func(w io.Writer) error { return out.format.Write(w, d) })
 	if errors.Is(err, document.ErrComparison) {

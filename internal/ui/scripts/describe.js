@@ -14,7 +14,7 @@ const MOST_FOLDED = 8;
  * @param {Call} call
  */
 export function describeCall(model, call) {
-  const { lines, states, folded } = call.details;
+  const { lines, states, folded } = call;
   const inWords = (/** @type {number} */ value) => amount(value, model.unit);
   const figures = el("div", "legend", el("b", "", `${inWords(call.value)}, ${percent(call.value, call.path[0].value)}`));
   if (model.compares) {

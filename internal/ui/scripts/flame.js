@@ -72,7 +72,9 @@ export class Flame {
       const element = box.crowd ? crowdBox(box) : this.callBox(box, colour);
       if (box.row <= focus.depth) element.classList.add("above");
       if (found) element.classList.add(box.calls.some((call) => call.holds(found, box.crowd)) ? "match" : "other");
-      element.style.cssText += `left:${box.x}px;top:${box.row * ROW_HEIGHT}px;width:${Math.max(box.width - 1, 1)}px`;
+      element.style.left = `${box.x}px`;
+      element.style.top = `${box.row * ROW_HEIGHT}px`;
+      element.style.width = `${Math.max(box.width - 1, 1)}px`;
       this.boxes.set(fragment.appendChild(element), box);
     }
     this.element.replaceChildren(fragment);
@@ -88,7 +90,6 @@ export class Flame {
   callBox(box, colour) {
     const [call] = box.calls;
     const { func } = call;
-    const { lines, states, folded } = call.details;
     const element = el("div", "box");
     if (!func) {
       element.classList.add("root");
@@ -97,7 +98,7 @@ export class Flame {
       element.classList.add(change >= 0 ? "more" : "less");
       element.style.setProperty("--strength", `${Math.round(100 * Math.abs(change))}%`);
     } else if (colour === "state" || func.name.startsWith("[")) {
-      element.className += ` ${states[0]?.[0] || "unobserved"}`;
+      element.className += ` ${call.states[0]?.[0] || "unobserved"}`;
     } else {
       element.classList.add("by-package");
       element.style.setProperty("--hue", String(hashText(func.pkg || func.name) % 360));
@@ -105,8 +106,10 @@ export class Flame {
     if (func?.library) element.classList.add("library");
     if (box.width < LABEL_WIDTH) return element;
 
+    element.classList.add("labelled");
     element.append(el("span", "name", func ? fitName(func, box.width) : "Total"));
     if (box.width < PLACE_WIDTH) return element;
+    const { lines, folded } = call;
     if (folded.length > 0) element.append(el("span", "folded", `+${folded.length}`));
     if (func && !func.library && lines[0]?.[0].file) {
       element.append(el("span", "at", shortPlace(lines[0][0]) + (lines.length > 1 ? " …" : "")));
@@ -124,7 +127,7 @@ export class Flame {
     const { name, baseName } = this.model.data;
     if (colour === "change") return [legendEntry("more", `more in ${name}`), legendEntry("less", `more in ${baseName}`)];
     if (colour !== "state") return [];
-    return focus.details.states.filter(([state]) => state).map(([state]) => legendEntry(state, STATE_NAMES[state] ?? state));
+    return focus.states.filter(([state]) => state).map(([state]) => legendEntry(state, STATE_NAMES[state] ?? state));
   }
 
   /**
@@ -180,6 +183,8 @@ function fitName({ short, pkg }, width) {
 /** @param {Box} box */
 function crowdBox(box) {
   const element = el("div", "box crowd");
-  if (box.width >= PLACE_WIDTH) element.append(el("span", "name", plural(box.calls.length, "narrow function")));
+  if (box.width < PLACE_WIDTH) return element;
+  element.classList.add("labelled");
+  element.append(el("span", "name", plural(box.calls.length, "narrow function")));
   return element;
 }

@@ -9,7 +9,7 @@ const MORE_FUNCTIONS = 200;
 /**
  * @typedef {object} FuncTotal
  * @property {Func} func
- * @property {Map<Frame, number>} lines
+ * @property {Frame[]} lines The heaviest first.
  * @property {number} self
  * @property {number} total
  * @property {number} base
@@ -22,26 +22,32 @@ const MORE_FUNCTIONS = 200;
  * @property {boolean} [signed]
  */
 
-/** @param {Sample[]} samples */
-function totalsByFunc(samples) {
-  /** @type {Map<Func, FuncTotal>} */
-  const totals = new Map();
+/**
+ * @param {Frame[]} frames
+ * @param {Sample[]} samples
+ */
+function totalsByFunc(frames, samples) {
+  /** @type {FuncTotal[]} */
+  const totals = [];
+  for (const { func } of frames) totals[func.id] ??= { func, lines: [], self: 0, total: 0, base: 0, depth: 0, last: null };
+  const byFrame = new Float64Array(frames.length).fill(-1);
   for (const sample of samples) {
     const { stack, value, base } = sample;
     for (let depth = stack.length - 1; depth >= 0; depth--) {
       const frame = stack[depth];
-      let row = totals.get(frame.func);
-      if (!row) totals.set(frame.func, (row = { func: frame.func, lines: new Map(), self: 0, total: 0, base: 0, depth, last: null }));
+      byFrame[frame.id] = Math.max(byFrame[frame.id], 0) + value;
+      const row = totals[frame.func.id];
       if (row.last === sample) continue;
       row.last = sample;
       row.total += value;
       row.base += base;
       row.depth = Math.max(row.depth, depth);
-      row.lines.set(frame, (row.lines.get(frame) ?? 0) + value);
       if (depth === stack.length - 1) row.self += value;
     }
   }
-  return [...totals.values()];
+  const seen = frames.filter((frame) => byFrame[frame.id] >= 0).sort((a, b) => byFrame[b.id] - byFrame[a.id]);
+  for (const frame of seen) totals[frame.func.id].lines.push(frame);
+  return totals.filter((row) => row.last);
 }
 
 /** The sortable table of functions. */
@@ -83,7 +89,7 @@ export class FunctionTable {
   show(samples, found, fold) {
     if (samples === this.samples && found === this.found && fold === this.fold) return;
     this.fold = fold;
-    if (samples !== this.samples) this.totals = totalsByFunc(samples);
+    if (samples !== this.samples) this.totals = totalsByFunc(this.model.frames, samples);
     this.samples = samples;
     this.found = found;
     this.draw();
@@ -94,7 +100,7 @@ export class FunctionTable {
     const whole = this.samples.reduce((sum, sample) => sum + sample.value, 0);
     const folds = this.fold && this.totals.some((row) => !row.func.library && !row.func.name.startsWith("["));
     const rows = this.totals.filter((row) =>
-      found ? [...row.lines.keys()].some((frame) => found.has(frame)) : !folds || !row.func.library || row.self > 0);
+      found ? row.lines.some((frame) => found.has(frame)) : !folds || !row.func.library || row.self > 0);
     // Of a chain of calls with one total, the application's innermost says the most.
     rows.sort((a, b) =>
       (this.descending ? -1 : 1) * (sortedBy ? sortedBy.value(a) - sortedBy.value(b) : a.func.short < b.func.short ? -1 : 1) ||
@@ -135,7 +141,7 @@ export class FunctionTable {
   row(row, whole) {
     const name = button("plain func", row.func.short, () => this.onFind(row.func.name));
     name.title = row.func.name;
-    const [heaviest] = [...row.lines].reduce((a, b) => (b[1] > a[1] ? b : a));
+    const [heaviest] = row.lines;
     const place = el("code", "faint", shortPlace(heaviest));
     place.title = fullPlace(heaviest);
     const { unit, compares } = this.model;

@@ -13,7 +13,7 @@
 const LEAST_WIDTH = 3;
 
 // More elements than this make zooming stutter, and could not be read anyway.
-const MOST_BOXES = 1500;
+const MOST_BOXES = 1000;
 
 /**
  * Places the focused call at full width, below its ancestors.

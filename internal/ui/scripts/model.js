@@ -1,8 +1,8 @@
 // The profile that data.go puts in the page.
 
 /**
- * @typedef {{name: string, short: string, pkg: string, library: boolean}} Func
- * @typedef {{func: Func, file: string, line: number}} Frame
+ * @typedef {{id: number, name: string, short: string, pkg: string, library: boolean}} Func
+ * @typedef {{id: number, func: Func, file: string, line: number}} Frame
  * @typedef {{node: number, value: number, state?: string}} Weight
  * @typedef {[number, number]} Span From and to, in nanoseconds since the request began.
  *
@@ -26,7 +26,7 @@
  * @property {string} view
  * @property {string} name
  * @property {string} baseName
- * @property {Func[] | null} funcs
+ * @property {Omit<Func, "id">[] | null} funcs
  * @property {[number, number, number][] | null} frames
  * @property {string[]} files
  * @property {number[]} parents
@@ -51,16 +51,21 @@ export class Model {
     this.compares = data.base !== null;
     this.states = new Set((data.samples ?? []).map((sample) => sample.state).filter(Boolean));
     this.hasStates = this.request !== null || this.states.size > 0;
-    const funcs = data.funcs ?? [];
+    // The ids let the loops over every frame of every stack use arrays, not maps.
+    const funcs = (data.funcs ?? []).map(({ name, short, pkg, library }, id) => ({ id, name, short, pkg, library }));
     /** @type {Frame[]} */
-    this.frames = (data.frames ?? []).map(([func, file, line]) => ({ func: funcs[func], file: data.files[file], line }));
+    this.frames = (data.frames ?? []).map(([func, file, line], id) => ({ id, func: funcs[func], file: data.files[file], line }));
   }
 
   /** @param {number} node */
   stack(node) {
-    const stack = [];
-    for (; node >= 0; node = this.data.parents[node]) stack.push(this.frames[this.data.nodes[node]]);
-    return stack.reverse();
+    const { parents, nodes } = this.data;
+    let depth = 0;
+    for (let at = node; at >= 0; at = parents[at]) depth++;
+    /** @type {Frame[]} */
+    const stack = new Array(depth);
+    for (let at = node; at >= 0; at = parents[at]) stack[--depth] = this.frames[nodes[at]];
+    return stack;
   }
 
   /**
@@ -70,29 +75,25 @@ export class Model {
    * @returns {Sample[]}
    */
   samples(view, range) {
+    if (!this.request) {
+      return [
+        ...(this.data.samples ?? []).map(({ node, state = "", value }) => ({ stack: this.stack(node), state, value, base: 0 })),
+        ...(this.data.base ?? []).map(({ node, state = "", value }) => ({ stack: this.stack(node), state, value: 0, base: value })),
+      ];
+    }
+    const { lanes, critical } = this.request;
+    const intervals = view === "critical" ? critical : lanes.filter((lane) => view === "all" || lane.role === "handler").flatMap((lane) => lane.intervals);
+    const [from, to] = range ?? [0, Infinity];
     /** @type {Map<string, Sample>} */
     const samples = new Map();
-    const sampleOf = (/** @type {{node: number, state?: string}} */ { node, state = "" }) => {
-      const key = node + state;
-      let sample = samples.get(key);
-      if (!sample) samples.set(key, (sample = { stack: this.stack(node), state, value: 0, base: 0 }));
-      return sample;
-    };
-    for (const weight of this.data.samples ?? []) sampleOf(weight).value += weight.value;
-    for (const weight of this.data.base ?? []) sampleOf(weight).base += weight.value;
-    const [from, to] = range ?? [0, Infinity];
-    for (const interval of this.intervals(view)) {
-      const overlap = Math.min(interval.end, to) - Math.max(interval.start, from);
-      if (overlap > 0) sampleOf(interval).value += overlap * (1 + (interval.alike ?? 0));
+    for (const { start, end, node, state, alike = 0 } of intervals) {
+      const overlap = Math.min(end, to) - Math.max(start, from);
+      if (overlap <= 0) continue;
+      let sample = samples.get(node + state);
+      if (!sample) samples.set(node + state, (sample = { stack: this.stack(node), state, value: 0, base: 0 }));
+      sample.value += overlap * (1 + alike);
     }
     return [...samples.values()];
-  }
-
-  /** @param {string} view */
-  intervals(view) {
-    if (!this.request) return [];
-    if (view !== "all" && view !== "handler") return this.request.critical;
-    return this.request.lanes.filter((lane) => view === "all" || lane.role === "handler").flatMap((lane) => lane.intervals);
   }
 }
 
@@ -135,7 +136,7 @@ export function findFrames(frames, text) {
 }
 
 /**
- * Adds up values by key, and returns them largest first.
+ * Adds up values by key, and returns those above zero, largest first.
  * @template T, K
  * @param {T[]} items
  * @param {(item: T) => K} keyOf
@@ -145,9 +146,12 @@ export function findFrames(frames, text) {
 export function tally(items, keyOf, valueOf) {
   /** @type {Map<K, number>} */
   const sums = new Map();
-  for (const item of items) {
-    const key = keyOf(item);
-    sums.set(key, (sums.get(key) ?? 0) + valueOf(item));
+  // Most items have their neighbour's key, so a run of them costs one look-up.
+  for (let i = 0; i < items.length; ) {
+    const key = keyOf(items[i]);
+    let sum = valueOf(items[i++]);
+    while (i < items.length && keyOf(items[i]) === key) sum += valueOf(items[i++]);
+    if (sum > 0) sums.set(key, (sums.get(key) ?? 0) + sum);
   }
   return [...sums].sort((a, b) => b[1] - a[1]);
 }

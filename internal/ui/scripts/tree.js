@@ -32,8 +32,10 @@ export class Call {
 
   /** @type {Call[] | undefined} */
   #children;
-  /** @type {{lines: [Frame, number][], states: [string, number][], folded: Frame[]} | undefined} */
-  #details;
+  /** @type {[Frame, number][] | undefined} */
+  #lines;
+  /** @type {[string, number][] | undefined} */
+  #states;
 
   /** @param {Row} row */
   add(row) {
@@ -47,35 +49,40 @@ export class Call {
     if (this.#children) return this.#children;
     /** @type {Map<Func, Call>} */
     const children = new Map();
+    /** @type {Call | undefined} */
+    let child;
     for (const row of this.rows) {
-      const frame = row.frames[placeIn(row, this.depth + 1)];
-      if (!frame) continue;
-      let child = children.get(frame.func);
-      if (!child) children.set(frame.func, (child = new Call(this, frame.func, this.depth + 1)));
+      const place = placeIn(row, this.depth + 1);
+      if (place >= row.frames.length) continue;
+      const { func } = row.frames[place];
+      if (child?.func !== func) child = children.get(func);
+      if (!child) children.set(func, (child = new Call(this, func, this.depth + 1)));
       child.add(row);
     }
     this.#children = [...children.values()].filter((child) => child.value > 0).sort((a, b) => b.value - a.value);
     return this.#children;
   }
 
-  /** Its time by line and by state, and the longest run of frames folded into it. */
-  get details() {
-    if (this.#details) return this.#details;
-    const rows = this.rows.filter((row) => row.sample.value > 0);
+  /** Its time by line, the most first. */
+  get lines() {
+    return (this.#lines ??= this.func ? tally(this.rows, (row) => row.frames[placeIn(row, this.depth)], weightOf) : []);
+  }
+
+  /** Its time by state, the most first. */
+  get states() {
+    return (this.#states ??= tally(this.rows, (row) => row.sample.state, weightOf));
+  }
+
+  /** The longest run of frames that is folded into it. */
+  get folded() {
     /** @type {Frame[]} */
     let folded = [];
-    for (const row of this.func ? rows : []) {
+    for (const row of this.func?.library ? this.rows : []) {
       const from = placeIn(row, this.depth) + 1;
       const to = placeIn(row, this.depth + 1);
-      if (to - from > folded.length) folded = row.frames.slice(from, to);
+      if (to - from > folded.length && row.sample.value > 0) folded = row.frames.slice(from, to);
     }
-    const valueOf = (/** @type {Row} */ row) => row.sample.value;
-    this.#details = {
-      lines: this.func ? tally(rows, (row) => row.frames[placeIn(row, this.depth)], valueOf) : [],
-      states: tally(rows, (row) => row.sample.state, valueOf),
-      folded,
-    };
-    return this.#details;
+    return folded;
   }
 
   /**
@@ -121,6 +128,11 @@ export class Call {
   }
 }
 
+/** @param {Row} row */
+function weightOf(row) {
+  return row.sample.value;
+}
+
 /** @param {Call} call */
 function stepName(call) {
   return hashText(call.func?.name ?? "").toString(36);
@@ -132,7 +144,8 @@ function stepName(call) {
  * @param {number} depth
  */
 function placeIn(row, depth) {
-  return row.shown ? (row.shown[depth] ?? row.frames.length) : depth;
+  if (!row.shown) return depth;
+  return depth < row.shown.length ? row.shown[depth] : row.frames.length;
 }
 
 /**
@@ -144,7 +157,8 @@ function placeIn(row, depth) {
  */
 function foldLibraries(frames, inverted) {
   const firstOwn = frames.findIndex((frame) => !frame.func.library);
-  if (firstOwn < 0) return null; // nothing would be left
+  // With no frame of the application's, nothing would be left.
+  if (firstOwn < 0 || !frames.some((frame) => frame.func.library)) return null;
   const otherEnd = inverted ? firstOwn - 1 : frames.length - 1;
   const shown = [];
   for (let i = 0; i < frames.length; i++) {
