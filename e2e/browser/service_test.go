@@ -61,5 +61,6 @@ func TestFromATraceIdToTheGuiltyLineOfARealService(t *testing.T) {
 	b.wantText("#hot li", place)
 	b.follow("nav a", "Status")
 	b.wantText("#sources", "timeline")
+	b.wantText("#headlines", "Slow requests 1 1 saved", "Hz", "CPU spent", "of 256 MiB")
 	b.screenshot("real-status")
 }

@@ -67,7 +67,7 @@ func (h *handler) admit(x *exchange, r *http.Request) (*challenge, error) {
 			return c, nil
 		}
 		if err != nil {
-			h.Logger.Warn("tailprof: Config.Authorize failed, so the request is refused", "error", err)
+			h.warn("Config.Authorize failed, so the request is refused", "error", err)
 		}
 		refusal.text = "Config.Authorize refused this request."
 		refusal.advice = []string{"Present what the service's Authorize func asks for, or change that func to allow this client."}

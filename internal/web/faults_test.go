@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -146,6 +147,22 @@ func TestQueryOfAStoreThatHangsEnds(t *testing.T) {
 		h := troubled(t, func(ctx context.Context, _ string) error { <-ctx.Done(); return ctx.Err() })
 		w, start := httptest.NewRecorder(), time.Now()
 		if h.ServeHTTP(w, local(t.Context(), "/")); w.Code != http.StatusGatewayTimeout || time.Since(start) != time.Minute {
+			t.Errorf("%d after %v", w.Code, time.Since(start))
+		}
+	})
+}
+
+func TestOverviewDoesNotWaitLongForTheGroups(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := troubled(t, func(ctx context.Context, call string) error {
+			if call == "Groups" {
+				<-ctx.Done()
+			}
+			return ctx.Err()
+		})
+		w, start := httptest.NewRecorder(), time.Now()
+		h.ServeHTTP(w, local(t.Context(), "/?format=html"))
+		if !strings.Contains(w.Body.String(), "116 slow requests") || time.Since(start) != 5*time.Second {
 			t.Errorf("%d after %v", w.Code, time.Since(start))
 		}
 	})

@@ -144,7 +144,7 @@ func (h *handler) group(x *exchange, f store.Filter) error {
 	page := &ui.Profile{Document: d, Group: facts}
 	if x.format == "" {
 		// Of every service, instance and build, so that the page can offer the others.
-		page.Saved = h.newest(x, store.Filter{Group: f.Group, From: f.From, To: f.To}, maxLimit).Requests
+		page.Saved = h.newest(x, store.Filter{Group: f.Group, From: f.From, To: f.To}).Requests
 	}
 	return x.profile(out, m.Key+"-"+set, page, func(body jsonfmt.Body) any {
 		return struct {

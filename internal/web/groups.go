@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"context"
 	"io"
 	"maps"
 	"slices"
@@ -28,7 +29,7 @@ func (h *handler) groups(x *exchange) error {
 	if err != nil {
 		return err
 	}
-	saved := h.newest(x, f, maxLimit)
+	saved := h.newest(x, f)
 	rows, warnings := groupRows(groups, saved.Requests), union(groups.Warnings, saved.Warnings)
 	from, to := covered(groups)
 	return x.answer(listing{
@@ -48,8 +49,10 @@ func (h *handler) groups(x *exchange) error {
 }
 
 // newest returns saved requests that only add to an answer, so a failure is a warning.
-func (h *handler) newest(x *exchange, f store.Filter, limit int) store.Page {
-	page, err := h.Store.List(x.ctx, store.Query{Filter: f, Limit: limit})
+func (h *handler) newest(x *exchange, f store.Filter) store.Page {
+	ctx, cancel := context.WithTimeout(x.ctx, extraTimeout)
+	defer cancel()
+	page, err := h.Store.List(ctx, store.Query{Filter: f, Limit: maxLimit})
 	if err != nil {
 		return store.Page{Warnings: []string{"The saved requests could not be read: " + err.Error()}}
 	}

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"context"
 	"errors"
 	"io"
 	"slices"
@@ -80,7 +81,9 @@ func (h *handler) overview(x *exchange, q store.Query, page store.Page) ui.Page 
 	// Counts alone: naming the group would load its samples.
 	counts := q.Filter
 	counts.Group = nil
-	groups, err := h.Store.Groups(x.ctx, counts)
+	ctx, cancel := context.WithTimeout(x.ctx, extraTimeout)
+	defer cancel()
+	groups, err := h.Store.Groups(ctx, counts)
 	if err != nil {
 		o.Warnings = union(o.Warnings, []string{"The groups could not be read: " + err.Error()})
 	} else {

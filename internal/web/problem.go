@@ -73,7 +73,7 @@ func (h *handler) explain(x *exchange, err error) {
 // unexpected logs and counts an error that is not the client's fault.
 func (h *handler) unexpected(x *exchange, err error) *problem {
 	h.failed.Add(1)
-	h.Logger.Warn("tailprof: a query of /profiles failed", "route", "/"+string(x.route), "error", err)
+	h.warn("a query of /profiles failed", "route", "/"+string(x.route), "error", err)
 	if errors.Is(err, context.DeadlineExceeded) {
 		return &problem{
 			status: http.StatusGatewayTimeout,

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -47,7 +48,9 @@ func (h *handler) request(x *exchange) error {
 	}
 	// A download of one request has no use for the rest of its trace.
 	if r.TraceID != "" && r.TraceID != id && (x.format == "" || x.format == "text" || x.format == "json") {
-		if found, err = h.Store.Find(x.ctx, r.TraceID); err != nil {
+		ctx, cancel := context.WithTimeout(x.ctx, extraTimeout)
+		defer cancel()
+		if found, err = h.Store.Find(ctx, r.TraceID); err != nil {
 			notes = append(notes, "The other profiles of this trace could not be looked up: "+err.Error())
 		}
 		notes = union(notes, found.Warnings)

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/tailprof/tailprof/internal/format/document"
 	"github.com/tailprof/tailprof/internal/safe"
 	"github.com/tailprof/tailprof/internal/stats"
@@ -38,14 +40,24 @@ type Config struct {
 	Logger  *slog.Logger
 }
 
-// queryTimeout bounds the time that one query may hold its turn.
-const queryTimeout = time.Minute
+const (
+	// queryTimeout bounds the time that one query may hold its turn.
+	queryTimeout = time.Minute
+	// extraTimeout bounds a look-up that only adds to an answer, which goes out without it.
+	extraTimeout = 5 * time.Second
+)
 
 type handler struct {
 	Config
 	// Running requests have a gate of their own, so that a slow store cannot hide them.
 	storeGate, liveGate *gate
 	refused, failed     *atomic.Int64
+	logging             rate.Sometimes
+}
+
+// warn logs, but not so often that a client could flood the log.
+func (h *handler) warn(message string, args ...any) {
+	h.logging.Do(func() { h.Logger.Warn("tailprof: "+message, args...) })
 }
 
 // New returns the handler for /profiles, which works under any prefix.
@@ -59,6 +71,7 @@ func New(c Config) http.Handler {
 	busy := c.Stats.Counter("dropped_queries", "Queries of /profiles turned away because too many were waiting.")
 	return &handler{
 		Config:    c,
+		logging:   rate.Sometimes{First: 10, Interval: time.Minute},
 		storeGate: newGate(busy),
 		liveGate:  newGate(busy),
 		refused:   c.Stats.Counter("queries_refused", "Queries of /profiles from clients that may not read it."),

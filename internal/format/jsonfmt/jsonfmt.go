@@ -22,6 +22,7 @@ type Body struct {
 	Title   string      `json:"title"`
 	View    report.View `json:"view,omitempty"`
 	Unit    report.Unit `json:"unit"`
+	CPU     bool        `json:"cpu,omitempty"`
 	Total   int64       `json:"total"`
 	Samples []sample    `json:"samples"`
 	Base    *base       `json:"base,omitempty"`
@@ -56,7 +57,7 @@ type frame struct {
 func Of(d *document.Document) Body {
 	table := frameTable{index: map[report.Frame]int{}, frames: []frame{}}
 	b := Body{
-		Title: d.Title, View: d.View, Unit: d.Profile.Unit,
+		Title: d.Title, View: d.View, Unit: d.Profile.Unit, CPU: d.CPU,
 		Total: d.Profile.Total(), Samples: table.samples(d.Profile),
 		Notes: append([]string{}, d.Notes...),
 	}

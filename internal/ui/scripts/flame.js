@@ -12,6 +12,8 @@ const ROW_HEIGHT = 22;
 const LETTER_WIDTH = 7;
 const LABEL_WIDTH = 30;
 const PLACE_WIDTH = 110;
+// A line or a state with this share of a call's time is the only one worth a word.
+const MOSTLY = 0.995;
 
 /** The flame graph, root at the top. */
 export class Flame {
@@ -112,7 +114,7 @@ export class Flame {
     const { lines, folded } = call;
     if (folded.length > 0) element.append(el("span", "folded", `+${folded.length}`));
     if (func && !func.library && lines[0]?.[0].file) {
-      element.append(el("span", "at", shortPlace(lines[0][0]) + (lines.length > 1 ? " …" : "")));
+      element.append(el("span", "at", shortPlace(lines[0][0]) + (lines[0][1] < call.value * MOSTLY ? " …" : "")));
     }
     const { unit, compares } = this.model;
     element.append(el("span", "value", compares && func ? signedAmount(call.value - call.base, unit) : amount(call.value, unit)));
@@ -127,7 +129,8 @@ export class Flame {
     const { name, baseName } = this.model.data;
     if (colour === "change") return [legendEntry("more", `more in ${name}`), legendEntry("less", `more in ${baseName}`)];
     if (colour !== "state") return [];
-    return focus.states.filter(([state]) => state).map(([state]) => legendEntry(state, STATE_NAMES[state] ?? state));
+    return focus.states.filter(([state, value]) => state && value >= focus.value * (1 - MOSTLY))
+      .map(([state]) => legendEntry(state, STATE_NAMES[state] ?? state));
   }
 
   /**

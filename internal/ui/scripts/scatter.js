@@ -135,9 +135,10 @@ function clockText(ms, seconds) {
  * @param {number} width
  */
 function durationAxis(y, width) {
+  const decades = y.to - y.from;
   const marks = [];
   for (let power = Math.floor(y.from); power <= y.to; power++) {
-    for (const n of y.to - y.from > 2.5 ? [1] : [1, 2, 5]) {
+    for (const n of decades > 2.5 ? [1] : decades > 1 ? [1, 2, 5] : [1, 1.5, 2, 3, 5, 7]) {
       const log = power + Math.log10(n);
       if (log < y.from || log > y.to) continue;
       const at = Math.round(y.pixel(log)) + 0.5;
