@@ -79,9 +79,7 @@ func TestZoomAndSearchAreKeptInTheURL(t *testing.T) {
 	b.wantText("#matched", "3 s, 30.0%")
 	b.wantText(".box.match", "http.(*Client).Do") // which the frame is folded into
 
-	link := b.url()
-	b.open("/profiles/status")
-	b.open(link)
+	b.reopen()
 	b.wantBox("shop.reserve", 0, 1)
 	b.wantText("#matched", "30.0%")
 
@@ -91,8 +89,7 @@ func TestZoomAndSearchAreKeptInTheURL(t *testing.T) {
 	b.wantBox("shop.reserve", 0, 1)
 
 	for find, want := range map[string]string{"orders.go:88": "60.0%", "price%7Creserve": "40.0%", "(*DB).conn": "60.0%", "no(such": "No match"} {
-		b.open("/profiles/status")
-		b.open(checkoutPage + "#find=" + find + "&zoom=gone&range=x&view=y")
+		eval[chromedp.Void](b, `new Promise(done => { onhashchange = () => done(); location.hash = "find=`+find+`&zoom=gone&range=x&view=y" })`)
 		b.wantText("#matched", want)
 	}
 }

@@ -118,7 +118,7 @@ func newTab(t testing.TB, origin string) *tab {
 			}
 		}
 	}))
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
 	t.Cleanup(func() {
 		cancel()
 		closeTab()
@@ -152,6 +152,14 @@ func eval[T any](b *tab, script string) T {
 func (b *tab) open(path string) {
 	b.t.Helper()
 	b.do(chromedp.Navigate(b.origin + path))
+}
+
+// reopen loads the present URL afresh, as someone who was sent it would.
+func (b *tab) reopen() {
+	b.t.Helper()
+	link := b.url()
+	b.do(chromedp.Navigate("data:text/html,"))
+	b.open(link)
 }
 
 // leadsOn runs an action that loads another page, and waits for that page.

@@ -39,7 +39,7 @@ func TestTimelineRangeFiltersTheFlameGraph(t *testing.T) {
 	b.wantBox("shop.saveOrder", 0.75, 1)
 
 	b.click("#zoom-in", "")
-	b.do(chromedp.Reload())
+	b.reopen()
 	b.wantSpan(".plot", ".child .piece", "shop.sendMail", 0.25, 0.5)
 	b.wantBox("shop.reserve", 0, 0.75)
 

@@ -57,7 +57,7 @@ type frame struct {
 func Of(d *document.Document) Body {
 	table := frameTable{index: map[report.Frame]int{}, frames: []frame{}}
 	b := Body{
-		Title: d.Title, View: d.View, Unit: d.Profile.Unit, CPU: d.CPU,
+		Title: d.Title, View: d.View, Unit: d.Profile.Unit, CPU: d.CPU(),
 		Total: d.Profile.Total(), Samples: table.samples(d.Profile),
 		Notes: append([]string{}, d.Notes...),
 	}
