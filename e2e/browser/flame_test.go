@@ -12,6 +12,7 @@ import (
 
 	"github.com/tailprof/tailprof/internal/format/document"
 	"github.com/tailprof/tailprof/internal/format/htmlfmt"
+	"github.com/tailprof/tailprof/internal/web"
 	"github.com/tailprof/tailprof/internal/web/webtest"
 	"github.com/tailprof/tailprof/report"
 )
@@ -181,6 +182,21 @@ func TestNamesStayText(t *testing.T) {
 	check("#requests", "#groups", "#scatter .legend")
 	b.follow("#groups a", "onerror")
 	check("h1", "#flame")
+}
+
+func TestForeignProfilesKeepTheirUnits(t *testing.T) {
+	c := webtest.Shop(t)
+	heap := *c.Documents[0]
+	heap.Title, heap.Measure = "heap.pprof", document.Measure{Type: "inuse_space", Unit: "bytes"}
+	c.Documents = append(c.Documents, &heap)
+	b := newTab(t, serve(t, web.New(c)))
+	for title, want := range map[string]string{"bench.folded": "30 samples", "heap.pprof": "30 bytes"} {
+		b.open("/profiles/")
+		b.follow("#files a", title)
+		b.wantBox("parser.parse", 0, 0.75)
+		b.wantText("#flame", want)
+		b.wantText("#hot", want)
+	}
 }
 
 func TestHTMLFileNeedsNoServer(t *testing.T) {

@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/tailprof/tailprof/internal/format/document"
@@ -12,7 +13,7 @@ import (
 // data is a profile as scripts/model.js reads it. Stacks are nodes of a prefix
 // tree, so that a large profile stays small.
 type data struct {
-	Unit     report.Unit `json:"unit"`
+	Unit     string      `json:"unit"` // "samples", or a unit of pprof
 	View     report.View `json:"view"`
 	Name     string      `json:"name"`
 	BaseName string      `json:"baseName"`
@@ -79,7 +80,7 @@ type phase struct {
 // Data returns what the page's scripts draw.
 func (p *Profile) Data() any {
 	b := dataBuilder{
-		data:  data{Unit: p.Profile.Unit, View: p.View, Name: "profile", BaseName: "base"},
+		data:  data{Unit: p.unit(), View: p.View, Name: "profile", BaseName: "base"},
 		funcs: map[string]int{}, files: map[string]int{}, frames: map[[3]int]int{}, nodes: map[uint64]int{},
 		byPointer: map[*report.Frame]int{}, own: map[string]bool{},
 	}
@@ -98,6 +99,13 @@ func (p *Profile) Data() any {
 		b.Funcs[i].Library = f.Library && !b.own[f.Package]
 	}
 	return b.data
+}
+
+func (p *Profile) unit() string {
+	if p.Profile.Unit == report.Nanoseconds {
+		return string(report.Nanoseconds)
+	}
+	return cmp.Or(p.Measure.Unit, "samples")
 }
 
 type dataBuilder struct {

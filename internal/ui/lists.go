@@ -76,11 +76,10 @@ func fleetOf(requests []report.Summary) Fleet {
 
 // File is a profile from another tool.
 type File struct {
-	Path   string      `json:"path"`
-	Title  string      `json:"title"`
-	Unit   report.Unit `json:"unit"`
-	Total  int64       `json:"total"`
-	Stacks int         `json:"stacks"`
+	Path   string `json:"path"`
+	Title  string `json:"title"`
+	Total  string `json:"total"` // in words
+	Stacks int    `json:"stacks"`
 }
 
 // Live is the page of running requests.

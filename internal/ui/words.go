@@ -18,7 +18,6 @@ import (
 
 func templateFuncs() template.FuncMap {
 	return template.FuncMap{
-		"amount":   document.Amount,
 		"duration": document.Duration,
 		"percent":  document.Percent,
 		"comma":    humanize.Comma,

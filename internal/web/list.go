@@ -131,7 +131,7 @@ func (h *handler) files() []ui.File {
 	for i, d := range h.Documents {
 		files = append(files, ui.File{
 			Path: "files/" + strconv.Itoa(i+1), Title: d.Title,
-			Unit: d.Profile.Unit, Total: d.Profile.Total(), Stacks: len(d.Profile.Samples),
+			Total: d.Amount(d.Profile.Total()), Stacks: len(d.Profile.Samples),
 		})
 	}
 	return files

@@ -61,7 +61,7 @@ func writeList(w io.Writer, page store.Page, files []ui.File, filtered bool) {
 	if len(files) > 0 {
 		t := newTable(w, "PATH", "TOTAL", "FILE")
 		for _, f := range files {
-			t.row(f.Path, document.Amount(f.Total, f.Unit), f.Title)
+			t.row(f.Path, f.Total, f.Title)
 		}
 		t.Flush()
 		fmt.Fprintln(w)

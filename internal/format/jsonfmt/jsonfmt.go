@@ -22,12 +22,17 @@ type Body struct {
 	Title   string      `json:"title"`
 	View    report.View `json:"view,omitempty"`
 	Unit    report.Unit `json:"unit"`
-	CPU     bool        `json:"cpu,omitempty"`
+	Measure measure     `json:"measure,omitzero"`
 	Total   int64       `json:"total"`
 	Samples []sample    `json:"samples"`
 	Base    *base       `json:"base,omitempty"`
 	Frames  []frame     `json:"frames"`
 	Notes   []string    `json:"notes"`
+}
+
+type measure struct {
+	Type string `json:"type"`
+	Unit string `json:"unit"`
 }
 
 type base struct {
@@ -57,7 +62,7 @@ type frame struct {
 func Of(d *document.Document) Body {
 	table := frameTable{index: map[report.Frame]int{}, frames: []frame{}}
 	b := Body{
-		Title: d.Title, View: d.View, Unit: d.Profile.Unit, CPU: d.CPU(),
+		Title: d.Title, View: d.View, Unit: d.Profile.Unit, Measure: measure(d.Measure),
 		Total: d.Profile.Total(), Samples: table.samples(d.Profile),
 		Notes: append([]string{}, d.Notes...),
 	}

@@ -19,7 +19,9 @@ export function duration(ns, figures = 3) {
  * @param {string} unit
  */
 export function amount(value, unit) {
-  return unit === "nanoseconds" ? duration(value) : plural(value, "sample");
+  if (unit === "nanoseconds") return duration(value);
+  if (unit === "samples") return plural(value, "sample");
+  return value.toLocaleString("en") + (unit === "count" ? "" : ` ${unit}`);
 }
 
 /**
