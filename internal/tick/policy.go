@@ -85,6 +85,8 @@ func (l *Loop) gap(found risk) time.Duration {
 	switch {
 	case level < maxDebt:
 		return time.Hour
+	case l.Timeline.Recording() && l.Native == nil:
+		cpus = refill / 8 // they add little to the timeline, unless they bring native stacks
 	case level < 0 || l.Timeline.Recording():
 		cpus = refill / 4
 	case !found.novel:

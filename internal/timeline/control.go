@@ -173,7 +173,7 @@ func (c *controller) failure(err error) *stepBack {
 	c.figures.faults.Add(1)
 	if errors.Is(err, generation.ErrFormat) {
 		return &stepBack{
-			why:  fmt.Sprintf("this build cannot read the trace of %s (%v); a newer golang.org/x/exp or tailprof may", runtime.Version(), err),
+			why:  fmt.Sprintf("this build cannot read the trace of %s (%v); a newer tailprof may", runtime.Version(), err),
 			rest: clock.Never, topic: "format",
 		}
 	}

@@ -12,7 +12,7 @@ import (
 // measured. These estimates come from the benchmarks of this package.
 const (
 	eventByteCost  = 35 * time.Nanosecond // writing a byte of events
-	decodeByteCost = 80 * time.Nanosecond
+	decodeByteCost = 30 * time.Nanosecond
 	// A switch between goroutines writes three events. Until a drain shows the
 	// true volume, switches stand for all events.
 	bytesPerSwitch = 16

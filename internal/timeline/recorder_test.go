@@ -120,7 +120,7 @@ func TestSpentBudgetStopsRecording(t *testing.T) {
 	h.begin()
 	s := request(func() {
 		nap(30 * ms)
-		bucket.Spend(bucket.Capacity() * 11 / 10)
+		bucket.Spend(bucket.Capacity() * 14 / 10)
 		h.stepsBack("budget was spent")
 		nap(30 * ms)
 	})

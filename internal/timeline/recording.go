@@ -18,6 +18,9 @@ const (
 	// That is worth only the upper part of the bucket.
 	linger      = 3 * time.Second
 	lingerLevel = 0.6
+	// With the bucket empty, ticks would see next to nothing of the request in
+	// hand. It is worth a little debt.
+	stopLevel = -0.25
 
 	drainBatch   = 2 * time.Second // between drains, while a report waits
 	drainLatest  = 4 * time.Second // between drains, while none does
@@ -146,7 +149,7 @@ func (r *recording) poll() *stepBack {
 	if r.backlog = max(0, r.backlog+float64(bytes)-bearable*elapsed.Seconds()); r.backlog > bearable/2 {
 		return r.flooded(now, float64(switches)/elapsed.Seconds())
 	}
-	if r.cfg.Budget.Level() <= 0 {
+	if r.cfg.Budget.Level() <= stopLevel {
 		return budgetSpent
 	}
 	if now.pauses == then.pauses && now.at >= r.nextPause && r.sinceWanted() < wantLasts {

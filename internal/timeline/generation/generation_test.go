@@ -3,12 +3,9 @@ package generation
 import (
 	"bytes"
 	"errors"
-	"io"
 	rtrace "runtime/trace"
 	"testing"
 	"time"
-
-	"golang.org/x/exp/trace"
 
 	"github.com/tailprof/tailprof/internal/clock"
 )
@@ -31,14 +28,11 @@ func split(t *testing.T, flight *rtrace.FlightRecorder, s Splitter) []*Raw {
 
 func goroutinesIn(t *testing.T, g *Raw, withIdle bool) int {
 	r, err := g.Open(withIdle)
-	seen := map[trace.ResourceID]bool{}
-	for err == nil {
-		var ev trace.Event
-		if ev, err = r.ReadEvent(); err == nil && ev.Kind() == trace.EventStateTransition && ev.StateTransition().Resource.Kind == trace.ResourceGoroutine {
-			seen[ev.StateTransition().Resource] = true
-		}
+	if err != nil {
+		t.Fatal(err)
 	}
-	if !errors.Is(err, io.EOF) {
+	seen := map[uint32]bool{}
+	if err := r.Each(func(ev *Event) { seen[ev.Goroutine] = true }); err != nil {
 		t.Fatal(err)
 	}
 	return len(seen)
@@ -89,12 +83,12 @@ type writes struct{ bytes.Buffer }
 var between = []byte("\xff-\xfe")
 
 func (w *writes) Write(p []byte) (int, error) {
-	w.Buffer.Write(p[:min(len(p), 300)])
+	w.Buffer.Write(p)
 	w.Buffer.Write(between)
 	return len(p), nil
 }
 
-func FuzzSplitter(f *testing.F) {
+func FuzzReading(f *testing.F) {
 	var seed writes
 	flight := record(f)
 	if _, err := flight.WriteTo(&seed); err != nil {
@@ -103,7 +97,7 @@ func FuzzSplitter(f *testing.F) {
 	flight.Stop()
 	f.Add(seed.Bytes())
 	f.Fuzz(func(t *testing.T, data []byte) {
-		const limit = 500
+		const limit = 5000
 		s := Splitter{Limit: limit}
 		for p := range bytes.SplitSeq(data, between) {
 			if _, err := s.Write(p); err != nil && !errors.Is(err, ErrFormat) {
@@ -114,6 +108,14 @@ func FuzzSplitter(f *testing.F) {
 		for _, g := range s.Generations {
 			if g.Kept() {
 				kept += g.Size
+			}
+			if r, err := g.Open(true); err == nil {
+				_ = r.Each(func(ev *Event) {
+					r.ID(ev.Goroutine)
+					for f := range r.Frames(ev.Stack) {
+						_ = r.String(f.Func)
+					}
+				})
 			}
 		}
 		if kept > limit {

@@ -4,10 +4,8 @@ import (
 	"context"
 	"fmt"
 	"math"
-	rtrace "runtime/trace"
+	"runtime/trace"
 	"strconv"
-
-	"golang.org/x/exp/trace"
 
 	"github.com/tailprof/tailprof/internal/clock"
 )
@@ -22,12 +20,12 @@ const (
 // MarkClock writes the present time into the trace, for [Origin] to find.
 func MarkClock() {
 	for range marks {
-		rtrace.Log(context.Background(), markCategory, strconv.FormatInt(int64(clock.Now()), 10))
+		trace.Log(context.Background(), markCategory, strconv.FormatInt(int64(clock.Now()), 10))
 	}
 }
 
 // Origin returns the runtime's monotonic clock at the zero of package clock. It
-// relies on no wall clock, and proves that the decoder can read this runtime.
+// relies on no wall clock, and proves that this runtime's trace can be read.
 func Origin(generations []*Raw) (int64, error) {
 	origin, found := int64(math.MaxInt64), 0
 	for _, g := range generations {
@@ -38,21 +36,16 @@ func Origin(generations []*Raw) (int64, error) {
 		if err != nil {
 			return 0, err
 		}
-		var began trace.Time
-		for found < marks {
-			ev, err := r.ReadEvent()
-			if err != nil {
-				break
+		if err := r.Each(func(ev *Event) {
+			if ev.Kind != Log || r.String(ev.Text) != markCategory {
+				return
 			}
-			switch {
-			case ev.Kind() == trace.EventSync && ev.Sync().ClockSnapshot != nil:
-				began = ev.Sync().ClockSnapshot.Trace
-			case ev.Kind() == trace.EventLog && ev.Log().Category == markCategory:
-				if at, err := strconv.ParseInt(ev.Log().Message, 10, 64); err == nil {
-					origin = min(origin, g.Began+int64(ev.Time()-began)-at)
-					found++
-				}
+			if at, err := strconv.ParseInt(r.String(ev.Message), 10, 64); err == nil {
+				origin = min(origin, g.Began+int64(ev.At)-at)
+				found++
 			}
+		}); err != nil {
+			return 0, err
 		}
 	}
 	if found == 0 {

@@ -2,13 +2,8 @@ package history
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"io"
 	"slices"
 	"strings"
-
-	"golang.org/x/exp/trace"
 
 	"github.com/tailprof/tailprof/internal/clock"
 	"github.com/tailprof/tailprof/internal/timeline/generation"
@@ -16,236 +11,198 @@ import (
 )
 
 // Decode reads a generation that began at start. Without its idle goroutines it
-// is cheaper, and complete only after the generations that come before it.
+// is smaller, and complete only after the generations that come before it.
 func Decode(raw *generation.Raw, start clock.Time, withIdle bool, names *Stacks) (*Segment, error) {
 	r, err := raw.Open(withIdle)
 	if err != nil {
 		return nil, err
 	}
-	const bytesPerStep, bytesPerIdle = 3, 12
-	idle := int64(0)
-	if withIdle {
-		idle = raw.Idle / bytesPerIdle
-	}
+	const bytesPerStep = 4
+	steps := raw.Goroutines(withIdle) + int(raw.Events/bytesPerStep)
 	d := decoder{
-		seg:        &Segment{start: start, stacks: []report.Stack{nil}},
-		names:      names,
-		stackOf:    map[trace.Stack]uint32{trace.NoStack: 0},
-		indexOf:    make(map[trace.GoID]uint32, idle),
-		tips:       []Reason{Unknown},
-		steps:      make([]step, 0, raw.Events/bytesPerStep+idle),
-		goroutines: make([]goroutine, 0, idle+64),
+		seg: &Segment{start: start, stacks: []report.Stack{nil}}, reader: r, names: names,
+		stackOf: map[uint64]uint32{}, tips: []Reason{Unknown},
+		steps: make([]step, 0, steps), goroutines: make([]goroutine, 0, raw.Goroutines(withIdle)),
 	}
-	for {
-		ev, err := r.ReadEvent()
-		if errors.Is(err, io.EOF) {
-			return d.finish(), nil
-		}
-		if err != nil {
-			// The decoder follows its first line with a dump of its state.
-			first, _, _ := strings.Cut(err.Error(), "\n")
-			return nil, fmt.Errorf("generation %d: %s", raw.Number, first)
-		}
-		d.event(&ev)
+	if err := r.Each(d.event); err != nil {
+		return nil, err
 	}
+	return d.finish(), nil
 }
 
 type decoder struct {
 	seg     *Segment
+	reader  *generation.Reader
 	names   *Stacks
-	stackOf map[trace.Stack]uint32
+	stackOf map[uint64]uint32
 	tips    []Reason // what each stack's innermost function says of a wait
-	began   trace.Time
 
-	steps      []step // in the order of the trace
-	indexOf    map[trace.GoID]uint32
-	goroutines []goroutine
+	steps      []step      // in the order of the trace
+	goroutines []goroutine // by the reader's numbers
 	pauseBegan clock.Time
 }
 
 type goroutine struct {
-	id    uint64
-	last  int // index into steps, or -1
+	last  int // index into steps, if it has any
 	steps uint32
 
 	assisting   bool
 	assistBegan clock.Time
-	assistStack uint32
 }
 
-func (d *decoder) event(ev *trace.Event) {
-	now := d.seg.start + clock.Time(max(0, ev.Time()-d.began))
-	switch kind := ev.Kind(); kind {
-	case trace.EventSync:
-		if clocks := ev.Sync().ClockSnapshot; clocks != nil {
-			d.began = clocks.Trace
+func (d *decoder) event(ev *generation.Event) {
+	now := d.seg.start + ev.At
+	for int(ev.Goroutine) >= len(d.goroutines) {
+		d.goroutines = append(d.goroutines, goroutine{})
+	}
+	switch ev.Kind {
+	case generation.Transition:
+		d.transition(ev, now)
+	case generation.AssistBegin, generation.AssistActive, generation.AssistEnd:
+		d.assist(ev, now)
+	case generation.Collection:
+		d.seg.cycles = append(d.seg.cycles, now)
+	case generation.WorldStopping:
+		if strings.HasPrefix(d.reader.String(ev.Text), "GC") {
+			d.pauseBegan = now
 		}
-	case trace.EventStateTransition:
-		if change := ev.StateTransition(); change.Resource.Kind == trace.ResourceGoroutine {
-			d.transition(ev, &change, now)
+	case generation.WorldStarted:
+		if d.pauseBegan != 0 {
+			d.seg.pauses, d.pauseBegan = append(d.seg.pauses, Range{d.pauseBegan, now}), 0
 		}
-	case trace.EventRangeBegin, trace.EventRangeActive, trace.EventRangeEnd:
-		d.collector(ev, kind, now)
-	case trace.EventStackSample:
-		if stack := d.stack(ev.Stack()); ev.Goroutine() > 0 && stack != 0 {
-			d.seg.samples = append(d.seg.samples, sample{uint64(ev.Goroutine()), now, stack})
+	case generation.Sample:
+		if stack := d.stack(ev.Stack); ev.Goroutine != 0 && stack != 0 {
+			d.seg.samples = append(d.seg.samples, sample{d.reader.ID(ev.Goroutine), now, stack})
 		}
 	}
 }
 
-func (d *decoder) transition(ev *trace.Event, change *trace.StateTransition, now clock.Time) {
-	from, to := change.Goroutine()
-	index := d.index(change.Resource.Goroutine())
-	g := &d.goroutines[index]
-	next := step{at: now, stack: d.stack(change.Stack)}
-	var last step
-	if g.last >= 0 {
-		last = d.steps[g.last]
+func (d *decoder) transition(ev *generation.Event, now clock.Time) {
+	g := &d.goroutines[ev.Goroutine]
+	next := step{at: now, stack: d.stack(ev.Stack)}
+	last := &step{}
+	if g.steps > 0 {
+		last = &d.steps[g.last]
 	}
 
-	switch from {
-	case trace.GoUndetermined:
-		// It has been so since the generation began, whenever the runtime says it.
+	switch ev.From {
+	case generation.Unknown:
 		next.at, next.carried = d.seg.start, true
-	case trace.GoNotExist:
-		birth := Birth{Goroutine: g.id, Parent: uint64(max(0, ev.Goroutine())), At: now}
+	case generation.Gone:
+		birth := Birth{Goroutine: d.reader.ID(ev.Goroutine), Parent: d.reader.ID(ev.Cause), At: now}
 		if stack := d.seg.stacks[next.stack]; stack != nil {
 			birth.Func = stack[0].Func
 		}
 		d.seg.births = append(d.seg.births, birth)
-	case trace.GoWaiting:
-		if last.state == Blocked && ev.Goroutine() > 0 {
-			wake := d.stack(ev.Stack())
-			d.steps[g.last].waker, d.steps[g.last].wake = uint64(ev.Goroutine()), wake
-			if d.tips[wake] == Mutex {
-				d.seg.handovers = append(d.seg.handovers, handover{now, g.id})
+	case generation.Waiting:
+		if last.state == Blocked && ev.Cause != 0 {
+			last.waker, last.wake = d.reader.ID(ev.Cause), d.stack(ev.CauseStack)
+			if d.tips[last.wake] == Mutex {
+				d.seg.handovers = append(d.seg.handovers, handover{now, d.reader.ID(ev.Goroutine)})
 			}
 		}
-	case trace.GoRunnable:
-		if g.last >= 0 && !last.carried {
+	case generation.Runnable:
+		if last.state == Woken && !last.carried || last.state == Preempted {
 			d.seg.delays = append(d.seg.delays, delay{now, now - last.at})
 		}
 	}
 
-	switch to {
-	case trace.GoRunning:
+	switch ev.To {
+	case generation.Running:
 		next.state, next.stack = Running, 0
-		if g.assisting {
-			next.state, next.stack = Assisting, g.assistStack
-		}
-	case trace.GoRunnable:
+	case generation.Runnable:
 		switch {
-		case from == trace.GoRunning:
+		case ev.From == generation.Running:
 			next.state = Preempted
 		case last.state == Preempted:
 			return
 		default:
 			next.state = Woken
 		}
-	case trace.GoWaiting:
-		next.state, next.reason = Blocked, reasonOf(change.Reason, d.tips[next.stack])
-		if change.Reason == "preempted" { // the runtime suspended it to look at its stack
+	case generation.Waiting:
+		word := d.reader.String(ev.Text)
+		next.state, next.reason = Blocked, reasonOf(word, d.tips[next.stack])
+		if word == "preempted" { // the runtime suspended it to look at its stack
 			next.state, next.reason = Preempted, Unknown
 		}
-	case trace.GoSyscall:
+	case generation.Syscall:
 		next.state = Syscall
 	default:
 		next.state = gone
 	}
-	if g.assisting && next.state != gone {
-		next.state, next.reason, next.stack = Assisting, Unknown, g.assistStack
-	}
-	d.add(index, next)
-}
-
-func (d *decoder) collector(ev *trace.Event, kind trace.EventKind, now clock.Time) {
-	switch r := ev.Range(); {
-	case r.Name == "GC mark assist":
-		d.assist(d.index(r.Scope.Goroutine()), ev, kind, now)
-	case r.Name == "GC concurrent mark phase" && kind == trace.EventRangeBegin:
-		d.seg.cycles = append(d.seg.cycles, now)
-	case strings.HasPrefix(r.Name, "stop-the-world (GC"):
-		if kind == trace.EventRangeBegin {
-			d.pauseBegan = now
-		} else if d.pauseBegan != 0 {
-			d.seg.pauses = append(d.seg.pauses, Range{d.pauseBegan, now})
-			d.pauseBegan = 0
-		}
+	if !g.assisting || next.state == gone {
+		d.add(ev.Goroutine, next)
 	}
 }
 
-func (d *decoder) assist(index uint32, ev *trace.Event, kind trace.EventKind, now clock.Time) {
-	g := &d.goroutines[index]
-	switch {
-	case kind == trace.EventRangeBegin:
-		g.assisting, g.assistBegan, g.assistStack = true, now, d.stack(ev.Stack())
-		d.add(index, step{at: now, state: Assisting, stack: g.assistStack})
-	case kind == trace.EventRangeActive && g.last >= 0:
+// assist makes one step of a goroutine's help for the collector, with its waits.
+func (d *decoder) assist(ev *generation.Event, now clock.Time) {
+	switch g := &d.goroutines[ev.Goroutine]; {
+	case g.steps == 0:
+	case ev.Kind == generation.AssistBegin:
+		g.assisting, g.assistBegan = true, now
+		d.add(ev.Goroutine, step{at: now, state: Assisting, stack: d.stack(ev.Stack)})
+	case ev.Kind == generation.AssistActive:
 		g.assisting, g.assistBegan = true, d.seg.start
 		d.steps[g.last].state, d.steps[g.last].reason = Assisting, Unknown
 	case g.assisting:
 		g.assisting = false
 		d.seg.assists = append(d.seg.assists, Range{g.assistBegan, now})
-		d.add(index, step{at: now, state: Running})
+		d.add(ev.Goroutine, step{at: now, state: Running})
 	}
 }
 
-func (d *decoder) add(index uint32, s step) {
-	g := &d.goroutines[index]
-	if g.last >= 0 && s.state == Assisting && d.steps[g.last].state == Assisting {
-		return
-	}
-	s.owner, g.last = index, len(d.steps)
+func (d *decoder) add(number uint32, s step) {
+	g := &d.goroutines[number]
+	s.owner, g.last = number, len(d.steps)
 	g.steps++
 	d.steps = append(d.steps, s)
 }
 
-func (d *decoder) index(id trace.GoID) uint32 {
-	index, ok := d.indexOf[id]
-	if !ok {
-		index = uint32(len(d.goroutines))
-		d.indexOf[id] = index
-		d.goroutines = append(d.goroutines, goroutine{id: uint64(id), last: -1})
-	}
-	return index
-}
-
-func (d *decoder) stack(raw trace.Stack) uint32 {
-	if raw == trace.NoStack {
+func (d *decoder) stack(id uint64) uint32 {
+	if id == 0 {
 		return 0
 	}
-	index, ok := d.stackOf[raw]
+	index, ok := d.stackOf[id]
 	if !ok {
-		if stack := d.names.name(raw); stack != nil {
+		if stack := d.names.name(d.reader, id); stack != nil {
 			index = uint32(len(d.seg.stacks))
 			d.seg.stacks, d.tips = append(d.seg.stacks, stack), append(d.tips, reasonAt(stack))
 		}
-		d.stackOf[raw] = index
+		d.stackOf[id] = index
 	}
 	return index
 }
 
-// finish arranges what was read for look-ups.
-func (d *decoder) finish() *Segment {
-	seg := d.seg
-	seg.ids = make([]uint64, len(d.goroutines))
-	for i, g := range d.goroutines {
-		seg.ids[i] = g.id
+func (d *decoder) groupSteps() {
+	type numbered struct {
+		id     uint64
+		number uint32
 	}
-	slices.Sort(seg.ids)
-	seg.first = make([]uint32, len(seg.ids)+1)
-	place := make([]uint32, len(seg.ids))
-	for i, id := range seg.ids {
-		index := d.indexOf[trace.GoID(id)]
-		place[index] = seg.first[i]
-		seg.first[i+1] = seg.first[i] + d.goroutines[index].steps
+	order := make([]numbered, len(d.goroutines))
+	for i := range order {
+		order[i] = numbered{d.reader.ID(uint32(i)), uint32(i)}
+	}
+	slices.SortFunc(order, func(a, b numbered) int { return cmp.Compare(a.id, b.id) })
+
+	seg := d.seg
+	seg.ids, seg.first = make([]uint64, len(order)), make([]uint32, len(order)+1)
+	place := make([]uint32, len(order))
+	for i, g := range order {
+		seg.ids[i], place[g.number] = g.id, seg.first[i]
+		seg.first[i+1] = seg.first[i] + d.goroutines[g.number].steps
 	}
 	seg.steps = make([]step, len(d.steps))
 	for _, s := range d.steps {
 		seg.steps[place[s.owner]] = s
 		place[s.owner]++
 	}
+}
 
+// finish arranges what was read for look-ups.
+func (d *decoder) finish() *Segment {
+	d.groupSteps()
+	seg := d.seg
 	slices.SortStableFunc(seg.births, func(a, b Birth) int { return cmp.Compare(a.Goroutine, b.Goroutine) })
 	seg.byParent = make([]int32, len(seg.births))
 	for i := range seg.byParent {
@@ -254,7 +211,7 @@ func (d *decoder) finish() *Segment {
 	slices.SortFunc(seg.byParent, func(a, b int32) int {
 		return cmp.Or(cmp.Compare(seg.births[a].Parent, seg.births[b].Parent), cmp.Compare(seg.births[a].At, seg.births[b].At))
 	})
-	slices.SortStableFunc(seg.samples, func(a, b sample) int { return cmp.Compare(a.goroutine, b.goroutine) })
+	slices.SortFunc(seg.samples, func(a, b sample) int { return cmp.Or(cmp.Compare(a.goroutine, b.goroutine), cmp.Compare(a.at, b.at)) })
 
 	seg.delayed = make([]clock.Time, len(seg.delays))
 	for i, delay := range seg.delays {

@@ -6,9 +6,8 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/exp/trace"
-
 	"github.com/tailprof/tailprof/internal/symbol"
+	"github.com/tailprof/tailprof/internal/timeline/generation"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -40,23 +39,23 @@ func (s *Stacks) Reset() {
 	s.byPCs, s.size = nil, 0
 }
 
-func (s *Stacks) name(raw trace.Stack) report.Stack {
+func (s *Stacks) name(r *generation.Reader, id uint64) report.Stack {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.key = s.key[:0]
-	for f := range raw.Frames() {
-		s.key = binary.LittleEndian.AppendUint64(s.key, f.PC)
+	for f := range r.Frames(id) {
+		s.key = binary.LittleEndian.AppendUint64(s.key, uint64(f.PC))
 	}
 	if stack, ok := s.byPCs[string(s.key)]; ok {
 		return stack
 	}
 
 	var stack report.Stack
-	for f := range raw.Frames() {
+	for f := range r.Frames(id) {
 		// A trace has the counter of a call, and runtime.Callers that of its return.
-		frame := symbol.Frame(uintptr(f.PC) + 1)
-		if frame.Func != f.Func || frame.Line != int(f.Line) {
-			frame = symbol.Intern(report.Frame{Func: f.Func, File: f.File, Line: int(f.Line)})
+		frame := symbol.Frame(f.PC + 1)
+		if frame.Func != r.String(f.Func) || frame.Line != f.Line {
+			frame = symbol.Intern(report.Frame{Func: r.String(f.Func), File: r.String(f.File), Line: f.Line})
 		}
 		if frame.Func != "" {
 			stack = append(stack, frame)

@@ -1,0 +1,206 @@
+package generation
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"net/http"
+	"net/http/httptest"
+	"runtime"
+	"runtime/pprof"
+	rtrace "runtime/trace"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"golang.org/x/exp/trace"
+)
+
+// everything does, until stop is closed, all that makes events.
+func everything(t *testing.T, stop chan struct{}) (wait func()) {
+	server := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(server.Close)
+	var mu sync.Mutex
+	var garbage [][]*int
+	var workers sync.WaitGroup
+	for _, work := range []func(){
+		func() {
+			if resp, err := server.Client().Get(server.URL); err == nil {
+				resp.Body.Close()
+			}
+		},
+		func() {
+			mu.Lock()
+			defer mu.Unlock()
+			garbage = append(garbage[:len(garbage)%256], make([]*int, 8<<10))
+			runtime.Gosched()
+		},
+		func() {
+			next, done := iter.Pull(slices.Values([]int{1, 2}))
+			next()
+			done()
+		},
+		func() {
+			ctx, task := rtrace.NewTask(context.Background(), "task")
+			rtrace.WithRegion(ctx, "region", func() { rtrace.Log(ctx, "category", "message") })
+			task.End()
+			for began := time.Now(); time.Since(began) < time.Millisecond; {
+				runtime.KeepAlive(began)
+			}
+		},
+	} {
+		for range 3 {
+			workers.Go(func() {
+				for {
+					select {
+					case <-stop:
+						return
+					case <-time.After(100 * time.Microsecond):
+						work()
+					}
+				}
+			})
+		}
+	}
+	return workers.Wait
+}
+
+// fact is an event in a form that both readers can give.
+type fact struct {
+	what string
+	at   time.Duration // on the monotonic clock
+}
+
+// facts are by goroutine; 0 has the process's, and samples have the negative id.
+type facts map[int64][]fact
+
+func (f facts) add(goroutine int64, at time.Duration, what ...any) {
+	f[goroutine] = append(f[goroutine], fact{fmt.Sprintln(what...), at})
+}
+
+func ourFacts(t *testing.T, generations []*Raw) facts {
+	found := facts{}
+	states := [...]trace.GoState{trace.GoUndetermined, trace.GoRunnable, trace.GoRunning, trace.GoSyscall, trace.GoWaiting, trace.GoNotExist}
+	for _, g := range generations {
+		r, err := g.Open(true)
+		if err != nil {
+			t.Fatal(err)
+		}
+		frames := func(id uint64) (stack []trace.StackFrame) {
+			for f := range r.Frames(id) {
+				stack = append(stack, trace.StackFrame{PC: uint64(f.PC), Func: r.String(f.Func), File: r.String(f.File), Line: uint64(f.Line)})
+			}
+			return stack
+		}
+		if err := r.Each(func(ev *Event) {
+			id, at := int64(r.ID(ev.Goroutine)), time.Duration(g.Began)+ev.At
+			switch {
+			case ev.Kind == Transition && ev.From == Unknown:
+				found.add(id, at, "is", states[ev.To], frames(ev.Stack))
+			case ev.Kind == Transition && (ev.From == Waiting || ev.From == Gone):
+				found.add(id, at, states[ev.From], states[ev.To], frames(ev.Stack), r.ID(ev.Cause), frames(ev.CauseStack))
+			case ev.Kind == Transition:
+				found.add(id, at, states[ev.From], states[ev.To], frames(ev.Stack), r.String(ev.Text))
+			case ev.Kind == AssistBegin || ev.Kind == AssistEnd:
+				found.add(id, at, "assist", frames(ev.Stack))
+			case ev.Kind == WorldStopping:
+				found.add(0, at, "stop-the-world ("+r.String(ev.Text)+")")
+			case ev.Kind == Collection:
+				found.add(0, at, "GC concurrent mark phase")
+			case ev.Kind == Sample && id != 0:
+				found.add(-id, at, frames(ev.Stack))
+			}
+		}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return found
+}
+
+func referenceFacts(t *testing.T, snapshot io.Reader) facts {
+	found := facts{}
+	frames := func(stack trace.Stack) []trace.StackFrame { return slices.Collect(stack.Frames()) }
+	var offset time.Duration
+	r, err := trace.NewReader(snapshot)
+	for err == nil {
+		var ev trace.Event
+		if ev, err = r.ReadEvent(); err != nil {
+			break
+		}
+		at := time.Duration(ev.Time()) + offset
+		switch kind := ev.Kind(); {
+		case kind == trace.EventSync && ev.Sync().ClockSnapshot != nil:
+			offset = time.Duration(ev.Sync().ClockSnapshot.Mono) - time.Duration(ev.Sync().ClockSnapshot.Trace)
+		case kind == trace.EventStateTransition && ev.StateTransition().Resource.Kind == trace.ResourceGoroutine:
+			change := ev.StateTransition()
+			id := int64(change.Resource.Goroutine())
+			switch from, to := change.Goroutine(); from {
+			case trace.GoUndetermined, to:
+				found.add(id, at, "is", to, frames(change.Stack))
+			case trace.GoWaiting, trace.GoNotExist:
+				found.add(id, at, from, to, frames(change.Stack), max(0, ev.Goroutine()), frames(ev.Stack()))
+			default:
+				found.add(id, at, from, to, frames(change.Stack), change.Reason)
+			}
+		case (kind == trace.EventRangeBegin || kind == trace.EventRangeEnd) && ev.Range().Name == "GC mark assist":
+			found.add(int64(ev.Goroutine()), at, "assist", frames(ev.Stack()))
+		case kind == trace.EventRangeBegin && ev.Range().Name != "GC incremental sweep":
+			found.add(0, at, ev.Range().Name)
+		case kind == trace.EventStackSample && ev.Goroutine() > 0:
+			found.add(-int64(ev.Goroutine()), at, frames(ev.Stack()))
+		}
+	}
+	if !errors.Is(err, io.EOF) {
+		t.Fatal(err)
+	}
+	return found
+}
+
+func TestEventsAgreeWithGosOwnDecoder(t *testing.T) {
+	if pprof.StartCPUProfile(io.Discard) == nil {
+		defer pprof.StopCPUProfile()
+	}
+	stop := make(chan struct{})
+	wait := everything(t, stop)
+	flight := record(t)
+	for range 4 {
+		time.Sleep(30 * time.Millisecond)
+		runtime.GC()
+		split(t, flight, Splitter{})
+	}
+	close(stop)
+	wait()
+	var snapshot bytes.Buffer
+	splitter := Splitter{Limit: 1 << 30}
+	if _, err := flight.WriteTo(io.MultiWriter(&snapshot, &splitter)); err != nil {
+		t.Fatal(err)
+	}
+
+	got, want := ourFacts(t, splitter.Generations), referenceFacts(t, &snapshot)
+	if len(got) != len(want) || len(want) < 20 {
+		t.Errorf("%d goroutines, want %d", len(got), len(want))
+	}
+	events, late := 0, 0
+	for id, want := range want {
+		if len(got[id]) != len(want) {
+			t.Fatalf("goroutine %d has %d events, want %d", id, len(got[id]), len(want))
+		}
+		for i, fact := range want {
+			if got[id][i].what != fact.what {
+				t.Fatalf("event %d of goroutine %d is\n%swant\n%s", i, id, got[id][i].what, fact.what)
+			}
+			if events++; (got[id][i].at - fact.at).Abs() > 10*time.Microsecond {
+				late++
+			}
+		}
+	}
+	// The reference moves a generation's first events behind the last of the one before.
+	t.Logf("%d events, %d of them at another time", events, late)
+	if late > events/10 {
+		t.Error("the clocks disagree")
+	}
+}
