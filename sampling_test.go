@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/tailprof/tailprof"
 	"github.com/tailprof/tailprof/internal/proftest"
+	"github.com/tailprof/tailprof/internal/snapshot"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -34,7 +36,9 @@ func TestRouteThatIsAlwaysThisSlowIsNotAtRisk(t *testing.T) {
 	wave := func() {
 		var all sync.WaitGroup
 		for range 120 {
-			all.Go(func() { _ = rig.Do(t.Context(), "job", func(ctx context.Context) error { sleepABeat(ctx); return nil }) })
+			all.Go(func() {
+				_ = rig.Do(t.Context(), "job", func(ctx context.Context) error { sleepABeat(ctx); return nil })
+			})
 		}
 		all.Wait()
 	}
@@ -169,4 +173,39 @@ func TestStormKeepsTheSlowestAndCountsTheRest(t *testing.T) {
 	if lines := strings.Count(rig.Log(), "\n"); lines > 40 || !strings.Contains(rig.Log(), "more slow requests with the same cause") {
 		t.Errorf("the log has %d lines:\n%s", lines, rig.Log())
 	}
+}
+
+func TestStatusSaysWhichSnapshotsAreInUse(t *testing.T) {
+	ticks := proftest.Start(t, tailprof.Config{}).Status().Sources["ticks"]
+	if !ticks.On || strings.Contains(ticks.Why, "newer than tailprof") == snapshot.Fast() {
+		t.Errorf("ticks are %+v", ticks)
+	}
+}
+
+func TestReportSaysWhatTheProcessDid(t *testing.T) {
+	proftest.Retry(t, func() error {
+		rig := proftest.Start(t, brisk())
+		defer rig.Close()
+		var others sync.WaitGroup
+		for range 3 {
+			others.Go(func() {
+				_ = rig.Do(t.Context(), "other", func(ctx context.Context) error { sleepABeat(ctx); return nil })
+			})
+		}
+		_ = rig.Do(t.Context(), "collect", func(context.Context) error {
+			others.Wait()
+			for range 5 {
+				runtime.GC()
+			}
+			return nil
+		})
+		for range 4 {
+			if rep := rig.Next(); rep.Name == "collect" {
+				if p := rep.Process; p.OtherSlow != 3 || p.GCCycles < 5 || p.GCPause <= 0 || p.Goroutines == 0 || !p.Estimated {
+					return fmt.Errorf("the process reads %+v", p)
+				}
+			}
+		}
+		return nil
+	})
 }

@@ -62,8 +62,10 @@ func routeOf(pattern string, r *http.Request) string {
 }
 
 func splitPattern(pattern string) (method, route string) {
-	if i := strings.IndexAny(pattern, " \t"); i >= 0 && !strings.Contains(pattern[:i], "/") {
-		return pattern[:i], strings.TrimLeft(pattern[i:], " \t")
+	for i := 0; i < len(pattern) && pattern[i] != '/'; i++ {
+		if pattern[i] == ' ' || pattern[i] == '\t' {
+			return pattern[:i], strings.TrimSpace(pattern[i:])
+		}
 	}
 	return "", pattern
 }

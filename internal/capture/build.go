@@ -2,7 +2,6 @@ package capture
 
 import (
 	"github.com/tailprof/tailprof/internal/assemble"
-	"github.com/tailprof/tailprof/internal/process"
 	"github.com/tailprof/tailprof/internal/safe"
 	"github.com/tailprof/tailprof/internal/track"
 	"github.com/tailprof/tailprof/internal/verdict"
@@ -15,18 +14,18 @@ func (p *Pipeline) fullReport(r *track.Request) *report.Report { return p.build(
 // Verdict returns the verdict from ticks alone, which takes no waiting.
 func (p *Pipeline) Verdict(r *track.Request) string { return p.build(r, false).Verdict }
 
-func (p *Pipeline) build(r *track.Request, refine bool) *report.Report {
+func (p *Pipeline) build(r *track.Request, full bool) *report.Report {
 	rec := r.Record()
 	rep := rec.Report
 	p.stamp(&rep.Summary)
 	rep.Host = p.Host
 	assemble.Lanes(rec)
-	var stalls []process.Stall
-	rep.Process, stalls = p.Process.During(rec.Start, rec.End)
-	if refine {
+	if full {
+		rep.Process = p.Process.During(rec.Start, rec.End)
 		p.refine(r, rec)
 	}
-	for _, s := range stalls {
+	for _, s := range p.Process.Stalls(rec.Start, rec.End) {
+		rep.Process.Stalled += s.To - s.From
 		assemble.Stall(rep, s.From-rec.Start, s.To-rec.Start)
 	}
 	assemble.Phases(rep, rec.Phases, r.Goroutine())

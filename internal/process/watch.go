@@ -97,14 +97,11 @@ func (w *Watch) Crowd(slow int) {
 	}
 }
 
-// During returns what the process did from one instant to another, and the
-// stalls that overlap that time.
-func (w *Watch) During(from, to clock.Time) (report.Process, []Stall) {
+// During returns what the process did from one instant to another, but for its stalls.
+func (w *Watch) During(from, to clock.Time) report.Process {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	// The request may have woken from a stall before the tick loop did.
 	now := clock.Now()
-	w.checkStall(now, processCPU())
 	w.read(now, now-to+1)
 
 	// A reading from long before the start would bring in other times' work.
@@ -119,12 +116,19 @@ func (w *Watch) During(from, to clock.Time) (report.Process, []Stall) {
 	for _, r := range w.readings[first:last] {
 		p.OtherSlow = max(p.OtherSlow, r.slowAfter-1)
 	}
-	var stalls []Stall
+	return p
+}
+
+// Stalls returns the parts of stalls that lie between two instants. It does no I/O.
+func (w *Watch) Stalls(from, to clock.Time) (stalls []Stall) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	// The request may have woken from a stall before the tick loop did.
+	w.checkStall(clock.Now(), processCPU())
 	for _, s := range w.stalls {
 		if s = (Stall{max(s.From, from), min(s.To, to)}); s.From < s.To {
 			stalls = append(stalls, s)
-			p.Stalled += s.To - s.From
 		}
 	}
-	return p, stalls
+	return stalls
 }
