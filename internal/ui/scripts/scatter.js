@@ -75,6 +75,8 @@ export class Scatter {
       cancel: () => brush.removeAttribute("width"),
     }));
     const legend = this.causes.map(([cause, count], i) => legendEntry(`cause-${i}`, `${count}× ${cause}`));
+    const others = this.causes.reduce((left, [, count]) => left - count, this.points.length);
+    if (others > 0) legend.push(legendEntry("cause-other", `${others}× other causes`));
     this.element.replaceChildren(plot, el("div", "legend causes", ...legend));
   }
 

@@ -159,7 +159,8 @@ function foldLibraries(frames, inverted) {
   const firstOwn = frames.findIndex((frame) => !frame.func.library);
   // With no frame of the application's, nothing would be left.
   if (firstOwn < 0 || !frames.some((frame) => frame.func.library)) return null;
-  const otherEnd = inverted ? firstOwn - 1 : frames.length - 1;
+  // runtime.selectgo says less than the function that selects.
+  const otherEnd = inverted ? firstOwn - 1 : frames.findLastIndex((frame) => frame.func.pkg !== "runtime");
   const shown = [];
   for (let i = 0; i < frames.length; i++) {
     if (i === 0 || i === otherEnd || !frames[i].func.library || !frames[i - 1].func.library) shown.push(i);
