@@ -11,7 +11,6 @@ import (
 	"runtime"
 	"runtime/pprof"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/tailprof/tailprof/e2e/internal/inspect"
@@ -127,11 +126,7 @@ func (s *server) obey(o order) (answer any, err error) {
 }
 
 func (s *server) read() (r reading, err error) {
-	var usage syscall.Rusage
-	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
-		return r, err
-	}
-	r = reading{At: time.Now(), CPU: time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), Served: s.served.Load()}
+	r = reading{At: time.Now(), CPU: inspect.CPU(), Served: s.served.Load()}
 	if s.figures != nil {
 		r.Figures, err = s.figures()
 	}

@@ -1,4 +1,4 @@
-// Package inspect reads a profiler's pages, and the process's heap, from inside the process.
+// Package inspect reads a profiler's pages, and what the process uses, from inside it.
 package inspect
 
 import (
@@ -8,8 +8,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
-	"runtime"
-	"runtime/metrics"
 
 	"github.com/tailprof/tailprof/internal/format/pproffmt"
 	"github.com/tailprof/tailprof/internal/proftest"
@@ -90,17 +88,4 @@ func (p Pages) Report(id string) (*report.Report, error) {
 		return nil, fmt.Errorf("request %s: %w", id, err)
 	}
 	return r, nil
-}
-
-// MiB is the unit in which heap is shown.
-const MiB = 1 << 20
-
-// LiveHeap returns the bytes of heap that survive two collections, the second
-// of which empties the sync.Pools.
-func LiveHeap() int64 {
-	runtime.GC()
-	runtime.GC()
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	return int64(live[0].Value.Uint64())
 }
