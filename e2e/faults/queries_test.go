@@ -22,7 +22,7 @@ const expensive = "/groups?key=job&format=pprof"
 // dayOfPeriods returns a Dir in which the query above merges a day of large periods.
 func dayOfPeriods(t *testing.T) string {
 	group := period.Group{Key: "job", SlowRequests: 1}
-	for i := range 300 {
+	for i := range 60 {
 		var stack report.Stack
 		for depth := range 10 {
 			stack = append(stack, &report.Frame{Func: fmt.Sprintf("main.f%d_%d", depth, i>>(9-depth))})

@@ -53,9 +53,16 @@ func checkStorm(t *testing.T, mostMiB float64) {
 	}
 	var kept int
 	// The partial reports of dropped requests go a moment later.
+	var listed int
 	proftest.Eventually(t, "the list has just the captured requests", func() bool {
+		time.Sleep(200 * time.Millisecond)
 		list, err := h.pages.List()
-		return err == nil && len(list) == int(f["captured"])
+		check(t, err)
+		if len(list) != listed {
+			listed = len(list)
+			t.Logf("%d listed %.1f s after the storm", listed, time.Since(ended).Seconds())
+		}
+		return listed == int(f["captured"])
 	})
 	for _, r := range h.opened() {
 		if r.Route == "/slowest/{n}" {
