@@ -41,7 +41,7 @@ func Read(h http.Header, now func() time.Time) (left time.Duration, found bool, 
 			}
 			// A proxy may join repeated headers with commas.
 			for value := range strings.SplitSeq(line, ",") {
-				if d, ok := parse(strings.TrimSpace(value)); ok {
+				if d, ok := parse(trimSpace(value)); ok {
 					left, found, valid = min(left, d), found || d != unlimited, true
 				} else {
 					malformed++
@@ -59,6 +59,9 @@ func Read(h http.Header, now func() time.Time) (left time.Duration, found bool, 
 	}
 	return left, found, malformed
 }
+
+// trimSpace trims what HTTP counts as white space.
+func trimSpace(text string) string { return strings.Trim(text, " \t") }
 
 // The case matters: M is minutes and m is milliseconds.
 var units = map[byte]time.Duration{
@@ -98,18 +101,18 @@ func parseEnvoy(text string) (time.Duration, bool) {
 func parseTimeout(text string) (time.Duration, bool) {
 	unit := time.Millisecond
 	if n := len(text); n > 0 && units[text[n-1]] != 0 {
-		text, unit = strings.TrimSpace(text[:n-1]), units[text[n-1]]
+		text, unit = trimSpace(text[:n-1]), units[text[n-1]]
 	}
 	return scale(text, maxValueLen, unit)
 }
 
 // parseDeadline reads "<epoch seconds>[ <nanoseconds>]".
 func parseDeadline(text string, now time.Time) (time.Duration, bool) {
-	seconds, nanos, hasNanos := strings.Cut(text, " ")
+	seconds, nanos, hasNanos := strings.Cut(strings.ReplaceAll(text, "\t", " "), " ")
 	at, ok := scale(seconds, maxValueLen, time.Second)
 	if hasNanos && ok {
 		var fraction time.Duration
-		fraction, ok = scale(strings.TrimSpace(nanos), 9, time.Nanosecond)
+		fraction, ok = scale(trimSpace(nanos), 9, time.Nanosecond)
 		at += min(fraction, longest-at)
 	}
 	return at - time.Duration(now.UnixNano()), ok

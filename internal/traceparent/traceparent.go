@@ -3,6 +3,7 @@ package traceparent
 
 import (
 	"context"
+	"strconv"
 	"strings"
 
 	"go.opentelemetry.io/otel/propagation"
@@ -15,8 +16,22 @@ func Parse(values []string) trace.SpanContext {
 	if len(values) == 0 {
 		return trace.SpanContext{}
 	}
-	carrier := only(strings.ToLower(strings.TrimSpace(values[0])))
+	carrier := only(withoutNewFlags(strings.ToLower(strings.TrimSpace(values[0]))))
 	return trace.SpanContextFromContext(propagation.TraceContext{}.Extract(context.Background(), carrier))
+}
+
+// withoutNewFlags clears the flags that are not defined yet. OpenTelemetry refuses
+// a header with one, but its ids are as good as any.
+func withoutNewFlags(value string) string {
+	const at, known = 53, 3
+	if len(value) != at+2 {
+		return value
+	}
+	flags, err := strconv.ParseUint(value[at:], 16, 8)
+	if err != nil || flags <= known {
+		return value
+	}
+	return value[:at] + "0" + strconv.FormatUint(flags&known, 16)
 }
 
 // only carries a traceparent and no tracestate.
