@@ -8,7 +8,6 @@ import (
 	"github.com/tailprof/tailprof/internal/clock"
 	"github.com/tailprof/tailprof/internal/native/gothread"
 	"github.com/tailprof/tailprof/internal/native/loaded"
-	"github.com/tailprof/tailprof/internal/native/names"
 	"github.com/tailprof/tailprof/internal/native/probe"
 	"github.com/tailprof/tailprof/internal/native/proc"
 	"github.com/tailprof/tailprof/internal/native/unwind"
@@ -45,7 +44,6 @@ type engine struct {
 	finder   gothread.Finder
 	code     loaded.Set
 	walker   unwind.Walker
-	catalog  catalog
 	threads  map[int]*thread
 	sweeper  *time.Timer // nil while there are no threads
 	now      clock.Time
@@ -67,7 +65,6 @@ func acquire() *engine {
 
 func newEngine() *engine {
 	e := &engine{threads: map[int]*thread{}, buf: make([]byte, maxStackBytes)}
-	e.catalog.numbers = map[names.Identity]uint64{}
 	e.code.Memory = proc.Memory{}
 	e.walker = unwind.Walker{Memory: proc.Memory{}, Code: &e.code}
 

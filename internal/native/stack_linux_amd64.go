@@ -32,6 +32,10 @@ type catalog struct {
 	numbers map[names.Identity]uint64
 }
 
+// modules outlasts the engine, since stacks are named later, and so that a series
+// of short guards does not read the same debug data again and again.
+var modules = catalog{numbers: map[names.Identity]uint64{}}
+
 func (c *catalog) number(id *names.Identity) uint64 {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -99,7 +103,7 @@ func (s stack) Frames() report.Stack {
 			addGap()
 			continue
 		}
-		file := s.source.catalog.file(number)
+		file := modules.file(number)
 		if s.source.blocklist.hides(file.Path) {
 			continue
 		}

@@ -116,7 +116,7 @@ func (e *engine) blockedTrace(t *thread, at proc.Position, cpu time.Duration) tr
 
 func (e *engine) walk(regs unwind.Regs) trace {
 	frames, complete := e.walker.Walk(regs, &e.window)
-	return e.catalog.encode(&e.code, frames, complete)
+	return modules.encode(&e.code, frames, complete)
 }
 
 // runState tells a thread on a CPU from one that waits for it. At the instant

@@ -78,7 +78,9 @@ func (f *File) load() {
 	if f.tables != nil {
 		return
 	}
-	f.tables = new(tables)
+	// The C library is in nearly every stack. Its lines tell little, and take
+	// 0.1 s to unpack.
+	f.tables = &tables{skipLines: filepath.Base(f.Path) == "libc.so.6"}
 	time.AfterFunc(keepFor, func() {
 		f.mu.Lock()
 		defer f.mu.Unlock()
@@ -114,9 +116,10 @@ func (f *File) isLoadedFile(file io.ReaderAt) bool {
 
 // tables is what a module's file, and then its debug file, say.
 type tables struct {
-	segments []elf.ProgHeader
-	symbols  symbols
-	lines    *lines
+	segments  []elf.ProgHeader
+	symbols   symbols
+	lines     *lines
+	skipLines bool
 }
 
 func (t *tables) add(r io.ReaderAt) bool {
@@ -132,7 +135,9 @@ func (t *tables) add(r io.ReaderAt) bool {
 		}
 	}
 	t.symbols = t.symbols.with(file)
-	t.lines = readLines(file)
+	if !t.skipLines {
+		t.lines = readLines(file)
+	}
 	return true
 }
 

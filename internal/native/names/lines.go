@@ -52,18 +52,39 @@ type inlinedCall struct {
 	from   place
 }
 
-func readLines(file *elf.File) *lines {
+// readDWARF reads only the sections for lines and inlined calls, where
+// [elf.File.DWARF] would read them all.
+func readDWARF(file *elf.File) *dwarf.Data {
+	later := []string{"addr", "line_str", "str_offsets", "rnglists"}
+	sections := map[string]*elf.Section{}
 	var size uint64
-	for _, section := range file.Sections {
-		if strings.HasPrefix(section.Name, ".debug_") || strings.HasPrefix(section.Name, ".zdebug_") {
-			size += min(section.Size, maxDebugBytes+1)
+	for _, name := range append([]string{"abbrev", "info", "line", "ranges", "str"}, later...) {
+		if section := file.Section(".debug_" + name); section != nil {
+			sections[name], size = section, size+min(section.Size, maxDebugBytes+1)
 		}
 	}
-	if size == 0 || size > maxDebugBytes {
+	if size > maxDebugBytes {
 		return nil
 	}
-	data, err := file.DWARF()
+	read := func(name string) (content []byte) {
+		if section := sections[name]; section != nil {
+			content, _ = section.Data()
+		}
+		return content
+	}
+	data, err := dwarf.New(read("abbrev"), nil, nil, read("info"), read("line"), nil, read("ranges"), read("str"))
 	if err != nil {
+		return nil
+	}
+	for _, name := range later {
+		_ = data.AddSection(".debug_"+name, read(name))
+	}
+	return data
+}
+
+func readLines(file *elf.File) *lines {
+	data := readDWARF(file)
+	if data == nil {
 		return nil
 	}
 	l := &lines{data: data}
