@@ -57,8 +57,9 @@ func (l *Loop) survey(now clock.Time) risk {
 		mayWantTimeline = true
 		if age < threshold+oldAge {
 			found.novel = true
-			// A route with no history may simply take this long.
-			found.wantTimeline = found.wantTimeline || normal > 0 || age > threshold
+			// A route with no history may simply take this long. But to go on
+			// recording costs no more than the ticks that would take over.
+			found.wantTimeline = found.wantTimeline || normal > 0 || age > threshold || l.Timeline.Recording()
 		}
 	}
 	found.wantTimeline = found.wantTimeline || mayWantTimeline && l.hasBudgetToSpare()

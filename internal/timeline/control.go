@@ -22,7 +22,7 @@ const (
 	leastAdvances = 4
 	// The share of a full bucket that a start needs, so that it is not at once
 	// followed by a stop.
-	startLevel = 0.3
+	startLevel = 0.1
 )
 
 // stepBack is a reason not to record although a request is at risk.

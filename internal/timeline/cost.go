@@ -11,15 +11,15 @@ import (
 // Most of what recording costs falls on the host's goroutines, where it cannot be
 // measured. These estimates come from the benchmarks of this package.
 const (
-	eventByteCost  = 35 * time.Nanosecond // writing a byte of events
-	decodeByteCost = 30 * time.Nanosecond
+	eventByteCost  = 30 * time.Nanosecond // writing a byte of events
+	decodeByteCost = 25 * time.Nanosecond
 	// A switch between goroutines writes three events. Until a drain shows the
 	// true volume, switches stand for all events.
 	bytesPerSwitch = 16
 
 	// Ending a generation visits every goroutine, and names every stack.
 	advanceBaseCost      = 2 * time.Millisecond
-	advanceGoroutineCost = 1500 * time.Nanosecond
+	advanceGoroutineCost = 1200 * time.Nanosecond
 	advancePeriod        = time.Second // the runtime's own
 
 	pollCost      = 30 * time.Microsecond

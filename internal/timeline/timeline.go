@@ -103,7 +103,8 @@ func start(cfg Config, newFlight func(trace.FlightRecorderConfig) flight) *Recor
 		progress: make(chan struct{}),
 	}
 	r.figures = newFigures(cfg.Stats)
-	r.archive = &archive{limit: cfg.MaxBytes / 2, budget: cfg.Budget, figures: &r.figures}
+	// The ring has a quarter of the memory, and the owners and the holds a sixteenth each.
+	r.archive = &archive{limit: cfg.MaxBytes / 8 * 5, budget: cfg.Budget, figures: &r.figures}
 	r.owners = newOwners(int(cfg.MaxBytes/16/claimSize), r.figures.droppedOwners)
 	r.wantedAt.Store(int64(-time.Hour))
 	r.addGauges()

@@ -38,8 +38,8 @@ func TestMinuteLongRequestUnderLoadStaysUnderTheCap(t *testing.T) {
 		defer close(done)
 		_ = rig.Do(context.Background(), "long", func(context.Context) error {
 			for began := time.Now(); time.Since(began) < time.Minute; {
-				slept += timed(func() { phaseSleep(9 * ms) })
-				phaseCompute(ms)
+				slept += timed(func() { phaseSleep(180 * ms) })
+				phaseCompute(20 * ms) // long enough for ticks, which stand for what the cap evicts
 			}
 			return nil
 		})
