@@ -20,7 +20,7 @@ func Judge(r *report.Report) {
 	}
 	top := causes[0]
 	var line strings.Builder
-	fmt.Fprintf(&line, "%s of %s %s%s", duration(top.total), duration(r.Duration), top.describe(), top.count())
+	fmt.Fprintf(&line, "%s of %s %s%s", duration(top.total), duration(r.Duration), top.describe(), top.count(top.total))
 	if top.kind == waits.Unobserved && len(causes) == 1 {
 		line.WriteString(": no sample saw its handler")
 	}
@@ -51,9 +51,9 @@ type cause struct {
 	site   *report.Frame // the application's frame with the most time; may be nil
 	native string        // the native function that it called
 
-	total, exact time.Duration
-	waits        int // separate ones, where the evidence is exact
-	bySite       map[*report.Frame]time.Duration
+	total time.Duration
+	waitCount
+	bySite map[*report.Frame]time.Duration
 }
 
 type causeKey struct {
@@ -110,11 +110,7 @@ func tally(intervals []report.Interval) []*cause {
 			c.cause.site = c.site
 		}
 		if (iv.State == report.Blocked || iv.State == report.Syscall) && (iv.Source == report.Exact || iv.Source == report.Sampled) {
-			c.exact += iv.Duration()
-			c.waits += iv.Merged
-			if c.cause != previous {
-				c.waits++
-			}
+			c.addWait(iv, c.cause == previous)
 			previous = c.cause
 		} else if c.cause != previous && iv.State != report.Stalled {
 			previous = nil
@@ -142,21 +138,4 @@ func (c *cause) describe() string {
 		text += fmt.Sprintf(" at %s (%s)", place(c.site), function(c.site))
 	}
 	return text
-}
-
-// count tells one long wait from many short ones, as far as the timeline saw them.
-func (c *cause) count() string {
-	switch {
-	case c.waits == 0 || c.waits == 1 && c.exact < c.total/3:
-		return ""
-	case c.waits == 1 && c.exact >= c.total/4*3:
-		return ", in one wait"
-	case c.waits == 1:
-		return ", with one wait of at least " + duration(c.exact)
-	}
-	atLeast := ""
-	if c.exact < c.total/100*99 {
-		atLeast = "at least "
-	}
-	return fmt.Sprintf(", in %s%d waits of about %s", atLeast, c.waits, duration(c.exact/time.Duration(c.waits)))
 }
