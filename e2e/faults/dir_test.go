@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
 	"time"
 
@@ -86,4 +87,27 @@ func TestFilesFromTheFutureDoNotCrowdOutNewCaptures(t *testing.T) {
 	h := start(t, config)
 	ids := h.capture(100)
 	h.holds(ids[len(ids)-10:]...)
+}
+
+// Each save of a hung request reads the wall clock anew, so even a steady one moves its start a little.
+func TestHungRequestsSavedAgainAreListedOnce(t *testing.T) {
+	t.Parallel()
+	const hung = 20
+	config := eager(t.TempDir())
+	config.SLA = 20 * time.Millisecond
+	h := start(t, config)
+	var jobs sync.WaitGroup
+	release := make(chan struct{})
+	for range hung {
+		jobs.Go(func() { h.run("job", func() { <-release }) })
+	}
+	proftest.Eventually(t, "each is saved three times", func() bool { return h.figures()["partial_saves"] >= 3*hung })
+	close(release)
+	jobs.Wait()
+	if f := h.settle(); f["disk_profiles"] != hung {
+		t.Errorf("%d requests left %v profiles on disk", hung, f["disk_profiles"])
+	}
+	if listed := h.opened(); len(listed) != hung {
+		t.Errorf("%d are listed, want %d", len(listed), hung)
+	}
 }

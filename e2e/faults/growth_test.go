@@ -9,17 +9,24 @@ import (
 
 	"github.com/tailprof/tailprof/e2e/internal/inspect"
 	"github.com/tailprof/tailprof/internal/proftest"
+	"github.com/tailprof/tailprof/report"
 )
 
 // cost is what some work took. Bytes allocated stand in for time on a busy machine.
 type cost struct{ cpuMS, allocatedMiB, heldMiB float64 }
 
-func measure(work func()) cost {
+// measure takes the heap that is held before it runs the last steps, such as Close.
+func measure(work func(), last ...func()) cost {
 	heap := inspect.LiveHeap()
 	cpu, allocated := inspect.CPU(), inspect.Allocated()
 	work()
 	c := cost{cpuMS: (inspect.CPU() - cpu).Seconds() * 1000}
 	c.heldMiB = float64(inspect.LiveHeap()-heap) / inspect.MiB
+	cpu = inspect.CPU()
+	for _, step := range last {
+		step()
+	}
+	c.cpuMS += (inspect.CPU() - cpu).Seconds() * 1000
 	c.allocatedMiB = float64(inspect.Allocated()-allocated) / inspect.MiB
 	return c
 }
@@ -72,8 +79,7 @@ func TestTenTimesTheGroups(t *testing.T) {
 				t.Fatalf("%d groups are listed, want %d", len(page.Groups), n)
 			}
 			h.read("/", "/groups", "/groups?key=job-1&set=diff")
-			check(t, h.Close())
-		})
+		}, func() { check(t, h.Close()) })
 	})
 }
 
@@ -103,13 +109,12 @@ func TestTenTimesTheStacks(t *testing.T) {
 			h.read("/groups?key=job", "/groups?key=job&format=pprof", "/groups?key=job&format=svg")
 			var stacks int
 			for _, r := range h.opened() {
-				stacks += len(r.Profile("all").Samples)
+				stacks += len(r.Profile(report.AllView).Samples)
 			}
 			if stacks < n/2 {
 				t.Fatalf("the reports have %d of the %d stacks", stacks, n)
 			}
-			check(t, h.Close())
-		})
+		}, func() { check(t, h.Close()) })
 	})
 }
 

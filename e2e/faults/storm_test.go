@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
+	"slices"
 	"strconv"
 	"sync"
 	"testing"
@@ -51,34 +52,24 @@ func checkStorm(t *testing.T, mostMiB float64) {
 	if f["slow_requests"] != stormRequests {
 		t.Errorf("%v requests were counted as slow, want %d", f["slow_requests"], stormRequests)
 	}
-	var kept int
-	// The partial reports of dropped requests go a moment later.
-	var listed int
-	proftest.Eventually(t, "the list has just the captured requests", func() bool {
-		time.Sleep(200 * time.Millisecond)
-		list, err := h.pages.List()
-		check(t, err)
-		if len(list) != listed {
-			listed = len(list)
-			t.Logf("%d listed %.1f s after the storm", listed, time.Since(ended).Seconds())
-		}
-		return listed == int(f["captured"])
-	})
-	for _, r := range h.opened() {
-		if r.Route == "/slowest/{n}" {
-			kept++
-		}
-	}
-	if kept != slowest {
-		t.Errorf("%d of the %d slowest requests were kept", kept, slowest)
-	}
-
-	defer func() { t.Logf("%.1f MiB held %.1f s after the storm", held, time.Since(ended).Seconds()) }()
 	proftest.Eventually(t, "the profiler holds at most 8 MiB", func() bool {
 		time.Sleep(200 * time.Millisecond)
 		held = float64(inspect.LiveHeap()-bareQuiet) / inspect.MiB
 		return held <= 8
 	})
+	t.Logf("%.1f MiB held %.1f s after the storm", held, time.Since(ended).Seconds())
+
+	list, err := h.pages.List()
+	check(t, err)
+	kept := slices.DeleteFunc(list, func(e proftest.Entry) bool { return e.Name != "GET /slowest/{n}" || e.State != "done" })
+	if len(kept) != slowest {
+		t.Errorf("%d of the %d slowest requests were kept", len(kept), slowest)
+	}
+	// The partial reports of dropped requests go a moment later.
+	proftest.Eventually(t, "only the captured requests are on disk", func() bool { return h.figures()["disk_profiles"] == f["captured"] })
+	if listed := h.opened(); len(listed) != int(f["captured"]) {
+		t.Errorf("%d are listed, and %v were captured", len(listed), f["captured"])
+	}
 }
 
 // storm holds all its requests at once, each with a goroutine and 1 of 1,024

@@ -12,8 +12,9 @@ import (
 	"github.com/tailprof/tailprof/e2e/internal/inspect"
 )
 
-// A resource is flat if its median over the run's last quarter is at most slack
-// above that over the second. The first quarter fills the caches.
+// A resource is flat if its lower quartile over the run's last quarter is at most
+// slack above that over the second. A leak lifts that floor, and a burst does not.
+// The first quarter fills the caches.
 var resources = []struct {
 	name         string
 	slack, limit float64
@@ -56,12 +57,12 @@ func watch(duration time.Duration, dir string, log io.Writer) ([][]float64, erro
 
 func judge(w io.Writer, samples [][]float64) error {
 	var errs []error
-	fmt.Fprint(w, "| Median of quarter | 1 | 2 | 3 | 4 | Peak | Limit |\n| --- | --- | --- | --- | --- | --- | --- |\n")
+	fmt.Fprint(w, "| Lower quartile, by quarter of the run | 1 | 2 | 3 | 4 | Peak | Limit |\n| --- | --- | --- | --- | --- | --- | --- |\n")
 	for i, r := range resources {
 		var q [4]float64
 		for k := range q {
 			part := slices.Sorted(slices.Values(samples[i][len(samples[i])*k/4 : len(samples[i])*(k+1)/4]))
-			q[k] = part[len(part)/2]
+			q[k] = part[len(part)/4]
 		}
 		peak := slices.Max(samples[i])
 		fmt.Fprintf(w, "| %s | %.3g | %.3g | %.3g | %.3g | %.3g | %g |\n", r.name, q[0], q[1], q[2], q[3], peak, r.limit)
