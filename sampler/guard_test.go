@@ -201,7 +201,7 @@ func TestSeveralGuardsRunBesideTheCPUProfiler(t *testing.T) {
 
 func goroutines() string {
 	var text strings.Builder
-	pprof.Lookup("goroutine").WriteTo(&text, 1)
+	_ = pprof.Lookup("goroutine").WriteTo(&text, 1)
 	return text.String()
 }
 
@@ -215,7 +215,7 @@ func TestDoCleansUpAfterAPanic(t *testing.T) {
 				t.Error(text)
 			}
 		}()
-		sampler.Do(ctx, sampler.Config{}, func(context.Context, *sampler.Guard) { panic("boom") })
+		_, _ = sampler.Do(ctx, sampler.Config{}, func(context.Context, *sampler.Guard) { panic("boom") })
 	})
 }
 

@@ -25,7 +25,7 @@ import (
 func gzipped(data []byte) []byte {
 	var buf bytes.Buffer
 	zw := gzip.NewWriter(&buf)
-	zw.Write(data)
+	_, _ = zw.Write(data)
 	zw.Close()
 	return buf.Bytes()
 }
@@ -146,7 +146,7 @@ func TestOversizedFilesAreRefused(t *testing.T) {
 		inlined.Line[i].Function = function
 	}
 	var expanding bytes.Buffer
-	(&profile.Profile{
+	_ = (&profile.Profile{
 		SampleType: []*profile.ValueType{{Type: "samples", Unit: "count"}},
 		Function:   []*profile.Function{function}, Location: []*profile.Location{inlined},
 		Sample: []*profile.Sample{{Value: []int64{1}, Location: slices.Repeat([]*profile.Location{inlined}, 5000)}},

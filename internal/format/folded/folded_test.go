@@ -15,7 +15,7 @@ import (
 
 func text(d *document.Document) string {
 	var out strings.Builder
-	folded.Write(&out, d)
+	_ = folded.Write(&out, d)
 	return out.String()
 }
 

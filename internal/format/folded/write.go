@@ -4,8 +4,8 @@ package folded
 
 import (
 	"bufio"
+	"fmt"
 	"io"
-	"strconv"
 	"strings"
 
 	"github.com/tailprof/tailprof/internal/format/calltree"
@@ -23,14 +23,13 @@ func Write(w io.Writer, d *document.Document) error {
 			return
 		}
 		for _, n := range path[:len(path)-1] {
-			out.WriteString(n.Name)
-			out.WriteByte(';')
+			fmt.Fprint(out, n.Name, ";")
 		}
-		out.WriteString(leaf.Name)
+		fmt.Fprint(out, leaf.Name)
 		if d.Base != nil {
-			out.WriteString(" " + strconv.FormatInt(leaf.Base.Self, 10))
+			fmt.Fprintf(out, " %d", leaf.Base.Self)
 		}
-		out.WriteString(" " + strconv.FormatInt(leaf.Self, 10) + "\n")
+		fmt.Fprintf(out, " %d\n", leaf.Self)
 	})
 	return out.Flush()
 }

@@ -22,14 +22,14 @@ func Write(w io.Writer, d *document.Document) error {
 		return fmt.Errorf("perfetto %w", document.ErrComparison)
 	}
 	t := &trace{out: bufio.NewWriter(w)}
-	t.out.WriteString(`{"displayTimeUnit":"ms","traceEvents":[`)
+	fmt.Fprint(t.out, `{"displayTimeUnit":"ms","traceEvents":[`)
 	t.emit(event{Phase: "M", Name: "process_name", Args: args{"name": cmp.Or(d.Title, "profile")}})
 	if d.Report != nil {
 		t.request(d.Report)
 	} else {
 		t.flameGraph(d)
 	}
-	t.out.WriteString("\n]}\n")
+	fmt.Fprint(t.out, "\n]}\n")
 	return cmp.Or(t.err, t.out.Flush())
 }
 
@@ -68,10 +68,9 @@ func (t *trace) emit(e event) {
 	data, err := json.Marshal(e)
 	t.err = cmp.Or(t.err, err)
 	if t.events++; t.events > 1 {
-		t.out.WriteByte(',')
+		fmt.Fprint(t.out, ",")
 	}
-	t.out.WriteByte('\n')
-	t.out.Write(data)
+	fmt.Fprintf(t.out, "\n%s", data)
 }
 
 // newTrack starts the track that further slices go on.

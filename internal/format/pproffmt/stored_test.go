@@ -42,7 +42,7 @@ func rewritten(data []byte, change func(*profile.Profile)) []byte {
 	p := must(profile.ParseData(data))
 	change(p)
 	var buf bytes.Buffer
-	p.Compact().Write(&buf)
+	_ = p.Compact().Write(&buf)
 	return buf.Bytes()
 }
 
@@ -200,12 +200,12 @@ func FuzzEnvelope(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, json string) {
 		var buf bytes.Buffer
-		(&profile.Profile{Comments: []string{"#tailprof " + json}}).WriteUncompressed(&buf)
+		_ = (&profile.Profile{Comments: []string{"#tailprof " + json}}).WriteUncompressed(&buf)
 		if r, err := pproffmt.DecodeReport(buf.Bytes()); err == nil {
 			if total := r.Profile(report.AllView).Total(); total < 0 {
 				t.Errorf("a total of %d", total)
 			}
-			pproffmt.EncodeReport(r)
+			_, _ = pproffmt.EncodeReport(r) // a year past 9999 is an error, but nothing panics
 		}
 		if p, err := pproffmt.DecodePeriod(buf.Bytes()); err == nil {
 			period.Merge(p)

@@ -49,8 +49,7 @@ type page struct {
 }
 
 func (p *page) line(format string, args ...any) {
-	p.out.WriteString(strings.TrimRight(document.Printable(fmt.Sprintf(format, args...)), " "))
-	p.out.WriteByte('\n')
+	fmt.Fprintln(p.out, strings.TrimRight(document.Printable(fmt.Sprintf(format, args...)), " "))
 }
 
 func (p *page) heading(format string, args ...any) {
