@@ -2,6 +2,7 @@ package capture
 
 import (
 	"github.com/tailprof/tailprof/internal/assemble"
+	"github.com/tailprof/tailprof/internal/process"
 	"github.com/tailprof/tailprof/internal/safe"
 	"github.com/tailprof/tailprof/internal/track"
 	"github.com/tailprof/tailprof/internal/verdict"
@@ -20,13 +21,16 @@ func (p *Pipeline) build(r *track.Request, full bool) *report.Report {
 	p.stamp(&rep.Summary)
 	rep.Host = p.Host
 	assemble.Lanes(rec)
+	var squeezes []process.Squeeze
 	if full {
-		rep.Process = p.Process.During(rec.Start, rec.End)
+		rep.Process, squeezes = p.Process.During(rec.Start, rec.End)
 		p.refine(r, rec)
 	}
 	for _, s := range p.Process.Stalls(rec.Start, rec.End) {
-		rep.Process.Stalled += s.To - s.From
 		assemble.Stall(rep, s.From-rec.Start, s.To-rec.Start)
+	}
+	for _, s := range squeezes {
+		assemble.Throttle(rep, s.From-rec.Start, s.To-rec.Start, s.CPU)
 	}
 	assemble.Phases(rep, rec.Phases, r.Goroutine())
 	if rep.Ticks == 0 && len(rep.Critical) == 1 && rep.Critical[0].State == report.Unobserved {

@@ -12,9 +12,9 @@ import (
 
 // reading is the runtime's and the cgroup's totals at one moment.
 type reading struct {
-	at                           clock.Time
-	gcCycles, goroutines         int
-	gcPause, gcAssist, throttled time.Duration
+	at                                clock.Time
+	gcCycles, goroutines              int
+	gcPause, gcAssist, throttled, cpu time.Duration
 	// waits counts waits for a CPU by length: bucket i holds those of about 2^i µs.
 	waits     [26]uint32
 	slowAfter int // the most slow requests at once, until the next reading
@@ -36,7 +36,7 @@ func (m *meter) read(now clock.Time) reading {
 		m.cgroup = findCgroup()
 	}
 	metrics.Read(m.samples)
-	r := reading{at: now, goroutines: runtime.NumGoroutine(), throttled: m.cgroup.throttled()}
+	r := reading{at: now, goroutines: runtime.NumGoroutine(), throttled: m.cgroup.throttled(), cpu: processCPU()}
 	// A later Go release may drop a metric.
 	if v := m.samples[0].Value; v.Kind() == metrics.KindUint64 {
 		r.gcCycles = int(v.Uint64())

@@ -22,6 +22,13 @@ const (
 // Stall is a stretch in which the process did not run.
 type Stall struct{ From, To clock.Time }
 
+// Squeeze is a stretch in which the cgroup throttled the process, and the CPU
+// time that the process got in it.
+type Squeeze struct {
+	From, To clock.Time
+	CPU      time.Duration
+}
+
 // Watch is the recent past of the process. It is safe for concurrent use.
 type Watch struct {
 	mu       sync.Mutex
@@ -98,7 +105,7 @@ func (w *Watch) Crowd(slow int) {
 }
 
 // During returns what the process did from one instant to another, but for its stalls.
-func (w *Watch) During(from, to clock.Time) report.Process {
+func (w *Watch) During(from, to clock.Time) (p report.Process, squeezes []Squeeze) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	now := clock.Now()
@@ -112,11 +119,15 @@ func (w *Watch) During(from, to clock.Time) report.Process {
 	for last > first && w.readings[last-1].at >= to {
 		last--
 	}
-	p := w.readings[last].since(&w.readings[first])
-	for _, r := range w.readings[first:last] {
+	p = w.readings[last].since(&w.readings[first])
+	for i := first; i < last; i++ {
+		r, next := &w.readings[i], &w.readings[i+1]
 		p.OtherSlow = max(p.OtherSlow, r.slowAfter-1)
+		if next.throttled > r.throttled {
+			squeezes = append(squeezes, Squeeze{r.at, next.at, next.cpu - r.cpu})
+		}
 	}
-	return p
+	return p, squeezes
 }
 
 // Stalls returns the parts of stalls that lie between two instants. It does no I/O.

@@ -25,7 +25,7 @@ func Judge(r *report.Report) {
 		line.WriteString(": no sample saw its handler")
 	}
 	line.WriteString(holder(r.Blames, top))
-	if len(causes) > 1 && (top.total < r.Duration/2 || top.kind == waits.Unobserved) {
+	if len(causes) > 1 && (top.total < r.Duration/2 || top.kind == waits.Unobserved || top.kind == waits.Stalled) {
 		fmt.Fprintf(&line, "; %s %s", duration(causes[1].total), causes[1].describe())
 	}
 	if throttled := r.Process.Throttled; throttled >= r.Duration/10 && throttled > 0 {
