@@ -1,6 +1,7 @@
 package browser
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -122,7 +123,7 @@ func TestPagesWorkBehindAPrefixAndASecret(t *testing.T) {
 			t.Errorf("the application was sent the cookie %s", cookie)
 		}
 		w.Header().Set("Content-Type", "text/html")
-		w.Write([]byte(`<link rel="icon" href="data:,">`))
+		fmt.Fprint(w, `<link rel="icon" href="data:,">`)
 	})
 	b := newTab(t, serve(t, mux))
 
