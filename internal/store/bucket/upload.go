@@ -61,8 +61,20 @@ func (u *uploader) run() {
 	defer close(u.done)
 	go u.watchListing()
 	u.uploadUntilClosing()
-	for attempt := 1; u.drain(true) != nil && attempt < closingAttempts && u.ctx.Err() == nil; attempt++ {
-		time.Sleep(closingBackoff)
+	u.uploadTheRest()
+}
+
+// uploadTheRest goes on while it gets anywhere, but lets a bucket that is down cost Close little.
+func (u *uploader) uploadTheRest() {
+	for fruitless := 0; ; time.Sleep(closingBackoff) {
+		before := u.sent.Load()
+		err := u.drain(true)
+		if fruitless++; u.sent.Load() > before {
+			fruitless = 0
+		}
+		if err == nil || fruitless == closingAttempts || u.ctx.Err() != nil {
+			return
+		}
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -103,6 +104,22 @@ func TestStopUploadsWhatIsStillRunning(t *testing.T) {
 	r.sink.Stop(t.Context())
 	if all := storetest.All(t, r, store.Query{}); len(all) != 1 || all[0].State != report.Interrupted {
 		t.Errorf("got %+v", all)
+	}
+}
+
+func TestStopOutlastsThrottling(t *testing.T) {
+	var calls atomic.Int64
+	startFake(t).setFault(func(w http.ResponseWriter, r *http.Request) bool {
+		return calls.Add(1)%40 >= 30 && failWith(http.StatusServiceUnavailable, "SlowDown", "")(w, r)
+	})
+	var reports []*report.Report
+	for n := range 60 {
+		reports = append(reports, storetest.Report(n))
+	}
+	r := startInMemory(t, reports...)
+	r.sink.Stop(t.Context())
+	if left := storetest.Figure(t, r.set, "upload_backlog"); left > 0 {
+		t.Errorf("%d were left behind", left)
 	}
 }
 
