@@ -33,7 +33,6 @@ type archive struct {
 	stacks  history.Stacks
 
 	decoding sync.Mutex // one at a time, which bounds the decoder's own memory
-	tidiedAt clock.Time // only the controller uses it
 
 	mu        sync.Mutex
 	entries   []*entry // oldest first
@@ -107,7 +106,6 @@ func (a *archive) tidy(earliest clock.Time) (oldest clock.Time, kept bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	now := clock.Now()
-	a.tidiedAt = now
 	for _, e := range a.needed(history.Range{From: earliest, To: clock.Never}) {
 		e.usedAt = now
 	}

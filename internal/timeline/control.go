@@ -45,7 +45,8 @@ type controller struct {
 	origin     int64 // see generation.Origin
 	calibrated bool
 	flood      *activity // when a flood was last seen, while it may last
-	absent     *stepBack
+	tidiedAt   clock.Time
+	absent     *stepBack // why the last attempt ended or did not begin, until one begins
 	warned     map[string]bool
 }
 
@@ -67,7 +68,7 @@ func (c *controller) run() {
 			retry = time.After(rest)
 		}
 		if c.archive.size() > 0 {
-			tidy = time.After(c.archive.tidiedAt + tidyEvery - clock.Now())
+			tidy = time.After(c.tidiedAt + tidyEvery - clock.Now())
 		}
 		select {
 		case <-c.closing:
@@ -111,7 +112,10 @@ func (c *controller) attempt() {
 	rest := min(back.rest, clock.Never-clock.Now()-time.Hour)
 	c.restUntil.Store(int64(clock.Now() + rest))
 	c.mu.Lock()
-	c.absence, c.absentAt = back.why, clock.Now()+rest
+	if c.absent == nil {
+		c.absentDuring.From = clock.Now()
+	}
+	c.absence, c.absentDuring.To = back.why, clock.Now()+rest
 	c.mu.Unlock()
 	if c.absent == nil || c.absent.topic != back.topic {
 		c.figures.stepsBack.Add(1)
@@ -182,6 +186,7 @@ func (c *controller) failure(err error) *stepBack {
 
 // tidy notes who is running, and frees what no request can need any more.
 func (c *controller) tidy() {
+	c.tidiedAt = clock.Now()
 	var running []Subject
 	if c.cfg.Running != nil {
 		running = c.cfg.Running()

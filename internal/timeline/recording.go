@@ -56,7 +56,7 @@ func (r *recording) run() *stepBack {
 	defer r.stop()
 	r.last, r.absent = r.reader.read(), nil
 	r.mu.Lock()
-	r.absentAt = min(r.absentAt, clock.Now())
+	r.absentDuring.To = min(r.absentDuring.To, clock.Now())
 	r.mu.Unlock()
 	r.figures.recordings.Add(1)
 	r.cfg.Stats.SetSource(sourceName, true, "recording")

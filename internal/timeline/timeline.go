@@ -80,13 +80,13 @@ type Recorder struct {
 	closeOnce sync.Once
 	done      chan struct{}
 
-	mu       sync.Mutex
-	pending  history.Range // recorded and not drained; empty while stopped
-	progress chan struct{} // closed when pending changes
-	awaited  clock.Time    // the latest instant that anyone waits for
-	hurried  clock.Time    // likewise, of those that cannot wait
-	absence  string        // why the recorder last stepped back
-	absentAt clock.Time    // when that last held
+	mu           sync.Mutex
+	pending      history.Range // recorded and not drained; empty while stopped
+	progress     chan struct{} // closed when pending changes
+	awaited      clock.Time    // the latest instant that anyone waits for
+	hurried      clock.Time    // likewise, of those that cannot wait
+	absence      string        // why the recorder last stepped back
+	absentDuring history.Range // and for how long
 }
 
 // New returns a recorder, which must be closed.
@@ -184,7 +184,7 @@ func (r *Recorder) Refine(s Subject, rep *report.Report) {
 	err := safe.Call(func() error {
 		stretches, missing := r.archive.load(during)
 		r.mu.Lock()
-		if missing == "" && r.absentAt >= during.From {
+		if missing == "" && r.absentDuring.Intersect(during).Duration() > 0 {
 			missing = r.absence
 		}
 		r.mu.Unlock()

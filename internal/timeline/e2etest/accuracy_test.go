@@ -52,7 +52,8 @@ func fourPhases(t testing.TB, rig *proftest.Rig) func() (*report.Report, float64
 		for name, took := range <-measured {
 			overlap += min(took, proftest.Under(rep.Profile(report.HandlerView), name))
 		}
-		return rep, float64(overlap) / float64(rep.Duration)
+		// A machine that starves the process causes stalls, which belong to no phase.
+		return rep, float64(overlap) / float64(rep.Duration-rep.Process.Stalled)
 	}
 }
 

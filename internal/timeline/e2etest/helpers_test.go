@@ -115,10 +115,6 @@ func exactShare(rep *report.Report) float64 {
 	return float64(exact) / float64(rep.Duration)
 }
 
-func has(stack report.Stack, part string) bool {
-	return slices.ContainsFunc(stack, func(f *report.Frame) bool { return strings.Contains(f.Func, part) })
-}
-
 func wrong(rep *report.Report, format string, args ...any) error {
 	return fmt.Errorf("%s\nverdict: %s\n%.0f%% exact; notes: %q", fmt.Sprintf(format, args...), rep.Verdict, 100*exactShare(rep), rep.Notes)
 }

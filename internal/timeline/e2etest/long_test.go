@@ -61,8 +61,11 @@ func TestMinuteLongRequestUnderLoadStaysUnderTheCap(t *testing.T) {
 	if held > 64*mib || heap > 64*mib || time.Duration(rep.Profile(report.HandlerView).Total()) != rep.Duration {
 		t.Error("over the cap, or the total is wrong")
 	}
-	if err := proftest.Near("sleeping", proftest.Under(rep.Profile(report.HandlerView), "phaseSleep"), slept, 0.02); err != nil {
-		t.Error(err)
+	// A stall belongs to no frame, but the request's own clock runs on.
+	got, margin := proftest.Under(rep.Profile(report.HandlerView), "phaseSleep"), slept/50
+	t.Logf("%v asleep, by its own clock %v; %v stalled", got, slept, rep.Process.Stalled)
+	if got > slept+margin || got < slept-margin-rep.Process.Stalled {
+		t.Error("the time asleep is wrong")
 	}
 
 	stop()
