@@ -19,7 +19,7 @@ func BenchmarkSample(b *testing.B) {
 		wait func()
 	}{
 		{"busy CPU", func() {
-			for start := time.Now(); time.Since(start) < gap; {
+			for start := time.Now(); time.Since(start) < gap; { //nolint:revive // spinning is the point
 			}
 		}},
 		{"CPU woken from idle", func() { time.Sleep(gap) }},
