@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	firstPartial  = time.Second // after the threshold
-	maxPartialGap = 30 * time.Second
-	maxPartials   = 256 // requests with a partial report at once
+	firstPartial   = time.Second // after the threshold
+	maxPartialGap  = 30 * time.Second
+	urgentPartials = 4   // in one round
+	maxPartials    = 256 // requests with a partial report at once
 )
 
 // hung is the running requests that have a partial report.
@@ -52,8 +53,10 @@ func (p *Pipeline) saveHung(all bool) {
 	due := p.hungDue(all)
 	var waiting int64
 	deadline := clock.Now() + 2*time.Second
-	for _, d := range due {
-		if clock.Now() > deadline || !all && p.Budget.Level() < maxDebt || !p.savePartial(d.request) {
+	for i, d := range due {
+		// In a storm, only the first few compete with final reports for the budget.
+		affordable := all || p.Budget.Level() > 0 || d.first && i < urgentPartials && p.Budget.Level() > maxDebt
+		if clock.Now() > deadline || !affordable || !p.savePartial(d.request) {
 			if d.first {
 				waiting++
 			}

@@ -75,6 +75,9 @@ const linger = time.Second
 // clock of ours sees.
 const wakeCost = 25 * time.Microsecond
 
+// The least gap between looks, for each running request: some hundred times what it costs.
+const lookPerRequest = 30 * time.Microsecond
+
 // New returns a loop that is not yet running.
 func New(c Config) *Loop {
 	l := &Loop{
@@ -183,9 +186,11 @@ func (l *Loop) look(now clock.Time) clock.Time {
 			l.tick(max(minReach, gap), weight)
 			gap = l.gap(risk)
 		}
+		if risk.novel {
+			wake = min(wake, now+l.Interval)
+		}
 		// Looking costs in proportion to the requests, so it slows down with them.
-		wake = min(wake, l.nextTick(gap), now+max(l.Interval, time.Duration(len(l.running))*50*time.Microsecond))
-		return wake
+		return max(min(wake, l.nextTick(gap)), now+time.Duration(len(l.running))*lookPerRequest)
 	}
 	if weight > 0 && l.Budget.Level() > 0 {
 		l.tick(minReach, weight)
@@ -193,7 +198,7 @@ func (l *Loop) look(now clock.Time) clock.Time {
 	if l.baseline.due > now {
 		wake = min(wake, l.baseline.due)
 	}
-	return min(wake, risk.next)
+	return max(min(wake, risk.next), now+time.Duration(len(l.running))*lookPerRequest)
 }
 
 func (l *Loop) nextTick(gap time.Duration) clock.Time {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/tailprof/tailprof/internal/clock"
 	"github.com/tailprof/tailprof/internal/safe"
@@ -28,9 +29,13 @@ func (r *Request) Summary() report.Summary {
 }
 
 func (r *Request) summary() report.Summary {
+	// Once, so that every report of the request has the same start.
+	if r.wallStart == 0 {
+		r.wallStart = clock.Wall(r.start).UnixNano()
+	}
 	s := report.Summary{
 		ID: r.ID(), Name: Name(r.kind, r.method, r.route), Group: r.group, Status: r.status,
-		Start: clock.Wall(r.start), Duration: max(r.age(), 1), State: report.InProgress,
+		Start: time.Unix(0, r.wallStart), Duration: max(r.age(), 1), State: report.InProgress,
 	}
 	if !r.grouped {
 		s.Group = s.Name

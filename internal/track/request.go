@@ -52,22 +52,23 @@ type Request struct {
 	threshold atomic.Int64
 	ended     atomic.Bool
 
-	mu       sync.Mutex
-	route    string
-	routeSet bool // by the handler, which outranks any router
-	status   string
-	group    string
-	grouped  bool
-	sla      time.Duration
-	slaSet   bool // by the handler
-	end      clock.Time
-	skipped  bool
-	forced   bool
-	traceID  trace.TraceID
-	spanID   trace.SpanID
-	span     trace.Span // nil unless it is the request's own, and recording
-	unlinked bool       // the span was adopted, and has no link to the profile yet
-	detail   *detail
+	mu        sync.Mutex
+	route     string
+	routeSet  bool // by the handler, which outranks any router
+	status    string
+	group     string
+	grouped   bool
+	sla       time.Duration
+	slaSet    bool // by the handler
+	end       clock.Time
+	wallStart int64 // in Unix nanoseconds; 0 until needed
+	skipped   bool
+	forced    bool
+	traceID   trace.TraceID
+	spanID    trace.SpanID
+	span      trace.Span // nil unless it is the request's own, and recording
+	unlinked  bool       // the span was adopted, and has no link to the profile yet
+	detail    *detail
 }
 
 // detail is what few requests need.
