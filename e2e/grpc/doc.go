@@ -1,0 +1,2 @@
+// Package grpc runs gRPC's own interoperability cases against a profiled server.
+package grpc
