@@ -86,6 +86,9 @@ func (l *Loop) gap(found risk) time.Duration {
 	switch {
 	case level < maxDebt:
 		return time.Hour
+	case l.Timeline.Recording() && l.Native == nil && level > 0.6 && l.tickCost() < 3*time.Millisecond:
+		// Only ticks see the children that are older than the recording.
+		return max(l.Interval, 25*time.Millisecond, time.Duration(float64(l.tickCost())/refill))
 	case l.Timeline.Recording() && l.Native == nil:
 		cpus = refill / 8 // they add little to the timeline, unless they bring native stacks
 	case level < 0 || l.Timeline.Recording():
