@@ -118,8 +118,9 @@ func TestComputingBetweenSleepsIsNotBlamedOnThem(t *testing.T) {
 			}
 		})
 		got := proftest.Under(rep.Profile(report.HandlerView), "phaseCompute")
-		if err := proftest.Near("computing", got, computed, 0.1); err != nil || exactShare(rep) < 0.5 {
-			return wrong(rep, "%v", err)
+		// A stall belongs to no frame, but the request's own clock runs on.
+		if got > computed*11/10 || got < computed*9/10-rep.Process.Stalled || exactShare(rep) < 0.5 {
+			return wrong(rep, "%v computing, by its own clock %v", got, computed)
 		}
 		return nil
 	})
