@@ -5,11 +5,10 @@ import (
 	"flag"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/tailprof/tailprof/internal/format/document"
+	"github.com/tailprof/tailprof/internal/web"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -30,15 +29,11 @@ func showCommand(flags *flag.FlagSet) action {
 	}
 }
 
-// idPattern matches a request id or a trace id, or else a traceparent.
-var idPattern = regexp.MustCompile(`^(?:((?:[0-9a-f]{16}){1,2})|[0-9a-f]{2}-([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2})$`)
-
 func (s streams) find(ctx context.Context, source, text string) (*document.Document, error) {
-	match := idPattern.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
-	if match == nil {
+	id, ok := web.ParseID(text)
+	if !ok {
 		return nil, usagef("%q is not a request id, a trace id or a traceparent; to merge files, use 'tailprof convert -to text'", text)
 	}
-	id := match[1] + match[2]
 	reader, _, err := s.open(ctx, []string{source})
 	if err != nil {
 		return nil, err

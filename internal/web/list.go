@@ -50,7 +50,7 @@ func (h *handler) list(x *exchange) error {
 
 	var page store.Page
 	var err error
-	switch id, isID := parseID(q.Search); {
+	switch id, isID := ParseID(q.Search); {
 	case isID && browsing:
 		return x.redirect("requests/"+id, "")
 	case isID:

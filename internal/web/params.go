@@ -125,9 +125,9 @@ var idPattern = pattern(`^(?:0x)?([0-9a-f]{16}|[0-9a-f]{32})$` +
 	`|^(?:traceparent["']?\s*[:=]\s*["']?)?[0-9a-f]{2}-([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}(?:-.*)?$` +
 	`|^([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})$`)
 
-// parseID returns the request id or trace id in text that was pasted from a
+// ParseID returns the request id or trace id in text that was pasted from a
 // log or a tracing tool: bare, quoted, as a traceparent, or spelt as a UUID.
-func parseID(text string) (id string, ok bool) {
+func ParseID(text string) (id string, ok bool) {
 	m := idPattern().FindStringSubmatch(strings.ToLower(strings.Trim(text, " \t\r\n\"'")))
 	if m == nil {
 		return "", false

@@ -24,7 +24,7 @@ func (h *handler) request(x *exchange) error {
 	if x.params.err != nil {
 		return x.params.err
 	}
-	id, ok := parseID(x.arg)
+	id, ok := ParseID(x.arg)
 	if !ok {
 		return notFound(fmt.Sprintf("%q is not an id.", safe.Clip(x.arg, maxEcho)),
 			"A request id has 16 hex digits and a trace id 32. A whole traceparent works too.",
