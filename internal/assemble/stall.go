@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tailprof/tailprof/internal/interval"
 	"github.com/tailprof/tailprof/internal/symbol"
 	"github.com/tailprof/tailprof/report"
 )
@@ -39,7 +40,7 @@ func Throttle(rep *report.Report, start, end, cpu time.Duration) {
 			iv.End = iv.Start + time.Duration(float64(iv.Duration())*float64(cpu)/float64(running))
 			rest.Start = iv.End
 			stall(&rest)
-			shared = extend(extend(shared, iv), rest)
+			shared = interval.Extend(interval.Extend(shared, iv), rest)
 		}
 		return slices.Replace(intervals, first, last, shared...)
 	})

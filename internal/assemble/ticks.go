@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tailprof/tailprof/internal/interval"
 	"github.com/tailprof/tailprof/internal/symbol"
 	"github.com/tailprof/tailprof/internal/track"
 	"github.com/tailprof/tailprof/internal/waits"
@@ -24,16 +25,16 @@ func Lanes(rec track.Record) {
 	)
 	unobservedUntil := func(end time.Duration) {
 		gap := report.Interval{Start: covered, End: end, Stack: symbol.Unobserved, State: report.Unobserved, Source: report.NoSource}
-		handler.Intervals, rep.Critical = extend(handler.Intervals, gap), extend(rep.Critical, gap)
+		handler.Intervals, rep.Critical = interval.Extend(handler.Intervals, gap), interval.Extend(rep.Critical, gap)
 	}
 	for _, run := range rec.Runs {
 		start, end := run.From-rec.Start, run.To-rec.Start
 		seen := names.nameAll(run.Sights, start, end)
 		if len(seen) > 0 && seen[0].role == report.Handler {
 			unobservedUntil(start)
-			handler.Intervals = extend(handler.Intervals, seen[0].Interval)
+			handler.Intervals = interval.Extend(handler.Intervals, seen[0].Interval)
 			for _, iv := range critical(seen) {
-				rep.Critical = extend(rep.Critical, iv)
+				rep.Critical = interval.Extend(rep.Critical, iv)
 			}
 			covered, seen = end, seen[1:]
 		}
@@ -54,22 +55,6 @@ func Samples(sights []track.Sight, weight time.Duration) []report.Sample {
 		samples = append(samples, report.Sample{Stack: iv.Stack, State: iv.State, Phase: iv.Phase, Value: int64(iv.Duration())})
 	}
 	return samples
-}
-
-// extend appends iv, joined with the last interval if it continues that.
-func extend(intervals []report.Interval, iv report.Interval) []report.Interval {
-	if iv.End <= iv.Start {
-		return intervals
-	}
-	if n := len(intervals); n > 0 {
-		last := &intervals[n-1]
-		if last.End == iv.Start && last.State == iv.State && last.Source == iv.Source && last.Reason == iv.Reason &&
-			last.Phase == iv.Phase && last.Alike == iv.Alike && slices.Equal(last.Stack, iv.Stack) {
-			last.End = iv.End
-			return intervals
-		}
-	}
-	return append(intervals, iv)
 }
 
 // named is a sight with its frames.
@@ -152,6 +137,6 @@ func (ls *laneSet) add(seen []named) {
 			ls.index[key] = i
 			ls.lanes = append(ls.lanes, report.Lane{Name: s.lane, Role: s.role, ID: s.id})
 		}
-		ls.lanes[i].Intervals = extend(ls.lanes[i].Intervals, s.Interval)
+		ls.lanes[i].Intervals = interval.Extend(ls.lanes[i].Intervals, s.Interval)
 	}
 }

@@ -15,8 +15,10 @@ const (
 	readingGap  = 250 * time.Millisecond
 	maxReadings = 128
 	maxStalls   = 1024
-	// Timers are this late on a machine that is merely busy.
-	minStall = 50 * time.Millisecond
+	// Timers can be this late on a machine that is merely busy.
+	minStall = 150 * time.Millisecond
+	// A cgroup's quota stops the process for less than its period, usually 100 ms.
+	minThrottle = 50 * time.Millisecond
 )
 
 // Stall is a stretch in which the process did not run.
@@ -61,8 +63,11 @@ func (w *Watch) Expect(d, busy time.Duration) {
 }
 
 func (w *Watch) checkStall(now clock.Time, cpu time.Duration) {
-	late := now - w.due
-	if w.due == 0 || late < minStall || cpu < 0 {
+	late, least := now-w.due, minStall
+	if w.throttling() {
+		least = minThrottle
+	}
+	if w.due == 0 || late < least || cpu < 0 {
 		return
 	}
 	// A process whose goroutines crowd each other out is late too, but busy.
@@ -74,6 +79,12 @@ func (w *Watch) checkStall(now clock.Time, cpu time.Duration) {
 	}
 	w.stalls = append(w.stalls, Stall{w.due, now})
 	w.due, w.since, w.cpuThen = now, now, cpu
+}
+
+// throttling reports whether the cgroup held the process back between the last two readings.
+func (w *Watch) throttling() bool {
+	n := len(w.readings)
+	return n > 1 && w.readings[n-1].throttled > w.readings[n-2].throttled
 }
 
 // read takes a reading unless the last one is younger than maxAge.

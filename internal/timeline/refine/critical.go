@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tailprof/tailprof/internal/clock"
+	"github.com/tailprof/tailprof/internal/interval"
 	"github.com/tailprof/tailprof/internal/timeline/history"
 	"github.com/tailprof/tailprof/report"
 )
@@ -50,7 +51,7 @@ func (r *refiner) follow(p *path, m *member, window history.Range, in level) {
 	at := window.From
 	fill := func(until time.Duration) {
 		if in.wait.Stack != nil {
-			p.intervals = extend(p.intervals, placed(in.wait, history.Range{From: at, To: until}))
+			p.intervals = interval.Extend(p.intervals, placed(in.wait, history.Range{From: at, To: until}))
 		}
 	}
 	if len(m.intervals) > 0 && m.parent != nil && m.parent.role != report.Handler && in.relays < maxRelays {
@@ -85,7 +86,7 @@ func (r *refiner) follow(p *path, m *member, window history.Range, in level) {
 			}
 			p.ends = append(p.ends, &deadEnd{wait: w, part: rangeOf(iv), waiter: m, stack: iv.Stack})
 		}
-		p.intervals = extend(p.intervals, iv)
+		p.intervals = interval.Extend(p.intervals, iv)
 	}
 	fill(window.To)
 }
@@ -105,7 +106,7 @@ func (r *refiner) joinCritical(p *path) []report.Interval {
 	keepInferred := func(part history.Range, stack report.Stack) {
 		for _, iv := range overlapping(r.tickCritical, part) {
 			if iv.Source == report.Inferred && len(iv.Stack) > len(stack) && isBelow(iv.Stack, caller(stack)) {
-				inferred = extend(inferred, placed(iv, rangeOf(iv).Intersect(part)))
+				inferred = interval.Extend(inferred, placed(iv, rangeOf(iv).Intersect(part)))
 			}
 		}
 	}
@@ -156,7 +157,7 @@ func (r *refiner) spreadInferred(t clock.Time) {
 		for _, iv := range shares {
 			end := side.To - time.Duration(float64(side.Duration())*float64(steady.To-iv.End)/float64(steady.Duration()))
 			end = max(end, at)
-			spread, at = extend(spread, placed(iv, history.Range{From: at, To: end})), end
+			spread, at = interval.Extend(spread, placed(iv, history.Range{From: at, To: end})), end
 		}
 	}
 	r.tickCritical = overlay(r.tickCritical, spread)

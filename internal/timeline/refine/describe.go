@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/tailprof/tailprof/internal/clock"
+	"github.com/tailprof/tailprof/internal/interval"
 	"github.com/tailprof/tailprof/internal/symbol"
 	"github.com/tailprof/tailprof/internal/timeline/history"
 	"github.com/tailprof/tailprof/report"
@@ -54,7 +55,7 @@ func (w *workSamples) describe(intervals []report.Interval, t track, bursts []bu
 			if pause := pauses[0].Intersect(rangeOf(iv)); pause.Duration() > 0 {
 				paused := placed(iv, pause)
 				paused.State, paused.Reason = report.GC, "pause"
-				intervals = extend(extend(intervals, placed(iv, history.Range{From: iv.Start, To: pause.From})), paused)
+				intervals = interval.Extend(interval.Extend(intervals, placed(iv, history.Range{From: iv.Start, To: pause.From})), paused)
 				iv.Start = pause.To
 			}
 			if pauses[0].To > iv.End {
@@ -62,7 +63,7 @@ func (w *workSamples) describe(intervals []report.Interval, t track, bursts []bu
 			}
 			pauses = pauses[1:]
 		}
-		intervals = extend(intervals, iv)
+		intervals = interval.Extend(intervals, iv)
 	}
 
 	for _, span := range t.spans {

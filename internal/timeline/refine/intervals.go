@@ -5,6 +5,7 @@ import (
 	"sort"
 	"time"
 
+	"github.com/tailprof/tailprof/internal/interval"
 	"github.com/tailprof/tailprof/internal/timeline/history"
 	"github.com/tailprof/tailprof/report"
 )
@@ -32,23 +33,6 @@ func shifted(intervals []report.Interval, by time.Duration) []report.Interval {
 	return moved
 }
 
-// extend appends iv, unless it is empty or only continues the last interval.
-func extend(intervals []report.Interval, iv report.Interval) []report.Interval {
-	if iv.End <= iv.Start {
-		return intervals
-	}
-	if n := len(intervals); n > 0 {
-		last := &intervals[n-1]
-		if last.End == iv.Start && last.State == iv.State && last.Source == iv.Source && last.Reason == iv.Reason &&
-			last.Phase == iv.Phase && last.Alike == iv.Alike && slices.Equal(last.Stack, iv.Stack) {
-			last.End = iv.End
-			last.Merged += iv.Merged
-			return intervals
-		}
-	}
-	return append(intervals, iv)
-}
-
 // overlapping returns the intervals that overlap r, uncut.
 func overlapping(intervals []report.Interval, r history.Range) []report.Interval {
 	if r.Duration() == 0 {
@@ -62,7 +46,7 @@ func overlapping(intervals []report.Interval, r history.Range) []report.Interval
 // extendWithin appends what lies in r of src.
 func extendWithin(dst, src []report.Interval, r history.Range) []report.Interval {
 	for _, iv := range overlapping(src, r) {
-		dst = extend(dst, placed(iv, rangeOf(iv).Intersect(r)))
+		dst = interval.Extend(dst, placed(iv, rangeOf(iv).Intersect(r)))
 	}
 	return dst
 }
@@ -75,7 +59,7 @@ func overlay(base, top []report.Interval) []report.Interval {
 	joined := make([]report.Interval, 0, len(top)+2)
 	at := base[0].Start
 	for _, iv := range top {
-		joined = extend(extendWithin(joined, base, history.Range{From: at, To: iv.Start}), iv)
+		joined = interval.Extend(extendWithin(joined, base, history.Range{From: at, To: iv.Start}), iv)
 		at = iv.End
 	}
 	return extendWithin(joined, base, history.Range{From: at, To: base[len(base)-1].End})

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tailprof/tailprof/internal/clock"
+	"github.com/tailprof/tailprof/internal/interval"
 	"github.com/tailprof/tailprof/internal/timeline/history"
 	"github.com/tailprof/tailprof/report"
 )
@@ -75,7 +76,7 @@ func (r *refiner) deduct(lanes []*report.Lane, members []*member, s *history.Str
 	for i, lane := range lanes {
 		kept := extendWithin(nil, lane.Intervals, history.Range{From: r.req.From, To: window.From})
 		for _, iv := range remains[i] {
-			kept = extend(kept, iv)
+			kept = interval.Extend(kept, iv)
 		}
 		lane.Intervals = extendWithin(kept, lane.Intervals, history.Range{From: window.To, To: r.req.To})
 	}
@@ -140,7 +141,7 @@ func (r *refiner) deductSlot(lanes []*report.Lane, s slot, limit int, remains []
 		if n := min(left, g.unexplained); n > 0 {
 			iv := placed(g.iv, s.Range)
 			iv.Alike = n - 1
-			remains[g.lane] = extend(remains[g.lane], iv)
+			remains[g.lane] = interval.Extend(remains[g.lane], iv)
 			left -= n
 		}
 	}
