@@ -158,3 +158,17 @@ func TestDefaultConfigWorksWithNowhereToWrite(t *testing.T) {
 		return strings.Contains(list, "nightly")
 	})
 }
+
+func TestSlowRequestCountsThoughPeriodsEndBeforeItIsSaved(t *testing.T) {
+	// The timeline hands its evidence over only every 2 s.
+	rig := proftest.Start(t, tailprof.Config{Period: 100 * time.Millisecond, Timeline: tailprof.TimelineAlways})
+	proftest.Eventually(t, "the timeline records", func() bool { return rig.Figure("timeline_recording") == 1 })
+	_ = rig.Do(t.Context(), "rare", func(ctx context.Context) error { forced(ctx); return nil })
+	proftest.Eventually(t, "the request is saved", func() bool { return rig.Figure("captured") == 1 })
+	for range 30 { // before, during and after a period's end
+		if groups := rig.Groups(); groups["rare"] != 1 {
+			t.Fatalf("the groups are %v", groups)
+		}
+		time.Sleep(5 * time.Millisecond)
+	}
+}

@@ -34,6 +34,7 @@ type Group struct {
 
 	normal, slow tally
 	normalTicks  int64
+	expected     atomic.Int64 // slow requests that are on their way
 }
 
 // tally is some requests' measured time, and the stacks that explain it.
@@ -84,8 +85,15 @@ func (gs *Groups) Of(key string, routed, slow bool) *Group {
 // AddNormal counts a request that was not slow. It takes no lock.
 func (g *Group) AddNormal(d time.Duration) { g.normal.add(d) }
 
+// ExpectSlow keeps the group, however many periods end, until one call of
+// AddSlow or AddUnseenSlow.
+func (g *Group) ExpectSlow() { g.expected.Add(1) }
+
 // AddUnseenSlow counts a slow request that will have no report. It takes no lock.
-func (g *Group) AddUnseenSlow(d time.Duration) { g.slow.add(d) }
+func (g *Group) AddUnseenSlow(d time.Duration) {
+	g.slow.add(d)
+	g.expected.Add(-1)
+}
 
 func (t *tally) add(d time.Duration) {
 	t.requests.Add(1)
@@ -96,7 +104,7 @@ func (t *tally) add(d time.Duration) {
 func (gs *Groups) AddSlow(g *Group, p *report.Profile) {
 	gs.mu.Lock()
 	defer gs.mu.Unlock()
-	g.slow.add(p.Duration)
+	g.AddUnseenSlow(p.Duration)
 	gs.addStacks(&g.slow.stacks, p.Samples)
 }
 
@@ -144,10 +152,13 @@ func (gs *Groups) collect(reset bool) *period.Period {
 		}
 		return totals.Requests()
 	}
+	var awaited, rare []*Group
 	for _, g := range gs.retired {
+		if g.expected.Load() > 0 {
+			awaited = append(awaited, g)
+		}
 		read(g)
 	}
-	var rare []*Group
 	for _, v := range gs.byKey.Range {
 		if g := v.(*Group); read(g) <= 1 && g != gs.overflow {
 			rare = append(rare, g)
@@ -159,7 +170,7 @@ func (gs *Groups) collect(reset bool) *period.Period {
 			gs.byKey.Delete(g.Key)
 			gs.count.Add(-1)
 		}
-		gs.from, gs.stacks, gs.retired = time.Now(), 0, rare
+		gs.from, gs.stacks, gs.retired = time.Now(), 0, append(rare, awaited...)
 	}
 	return period.Merge(p)
 }

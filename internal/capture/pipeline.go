@@ -88,6 +88,7 @@ func Start(c Config) *Pipeline {
 // Slow queues a request that has ended. It runs on the request path.
 func (p *Pipeline) Slow(r *track.Request, end clock.Time, group *aggregate.Group) {
 	p.slow.Add(1)
+	group.ExpectSlow()
 	if lost := p.queue.add(&pending{request: r, end: end, group: group, done: make(chan struct{})}); lost != nil {
 		p.drop(lost)
 	}

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tailprof/tailprof/internal/period"
 	"github.com/tailprof/tailprof/internal/store"
 	"github.com/tailprof/tailprof/internal/track"
 	"github.com/tailprof/tailprof/report"
@@ -111,27 +110,9 @@ func (rd *reader) Load(ctx context.Context, s report.Summary) (*report.Report, e
 func (rd *reader) Groups(ctx context.Context, f store.Filter) (store.Groups, error) {
 	rd.catchUp(ctx, rd.queue.list())
 	rd.rotating.RLock()
-	defer rd.rotating.RUnlock()
-	groups, err := rd.saved.Groups(ctx, f)
-	if err != nil {
-		return groups, err
-	}
-	if current := rd.sign(rd.Pipeline.Groups.Current()); f.MatchesPeriod(current) {
-		groups.Period = period.Merge(groups.Period, narrow(current, f.Group))
-	}
-	return groups, nil
-}
-
-// narrow leaves one group with its samples, or every group without.
-func narrow(p *period.Period, key *string) *period.Period {
-	if key != nil {
-		p.Groups = slices.DeleteFunc(p.Groups, func(g period.Group) bool { return g.Key != *key })
-		return p
-	}
-	for i := range p.Groups {
-		p.Groups[i].Normal, p.Groups[i].Slow = nil, nil
-	}
-	return p
+	current := rd.sign(rd.Pipeline.Groups.Current())
+	rd.rotating.RUnlock()
+	return store.GroupsWith(ctx, rd.saved, current, f)
 }
 
 // Live returns the running requests, oldest first.

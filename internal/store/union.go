@@ -137,6 +137,26 @@ func (u union) Groups(ctx context.Context, f Filter) (Groups, error) {
 	return Groups{period.Merge(append(sums, groups.Period)...), append(warnings, groups.Warnings...)}, nil
 }
 
+// GroupsWith returns the groups of r and of a period that was not yet saved. If it
+// has been since, it counts once.
+func GroupsWith(ctx context.Context, r Reader, unsaved *period.Period, f Filter) (Groups, error) {
+	return Union(r, onePeriod{period: unsaved}).Groups(ctx, f)
+}
+
+// onePeriod is a PeriodLister, and so is asked nothing else for a union's Groups.
+type onePeriod struct {
+	Reader
+	period *period.Period
+}
+
+func (o onePeriod) Periods(_ context.Context, f Filter) ([]StoredPeriod, []string, error) {
+	if !f.MatchesPeriod(o.period) {
+		return nil, nil, nil
+	}
+	load := func(context.Context, bool) (*period.Period, error) { return o.period, nil }
+	return []StoredPeriod{{From: o.period.From, To: o.period.To, Instance: Digest(o.period.Instance), Load: load}}, nil, nil
+}
+
 type result[T any] struct {
 	value T
 	err   error

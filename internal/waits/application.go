@@ -37,7 +37,7 @@ func IsLibrary(f *report.Frame) bool {
 
 var dispatchers = []string{
 	"net/http.HandlerFunc.ServeHTTP", "net/http.(*ServeMux).ServeHTTP", "net/http.serverHandler.",
-	"google.golang.org/grpc.(*Server).",
+	"google.golang.org/grpc.(*Server).", "google.golang.org/grpc.getChain",
 }
 
 // Application returns the index of the application's frame nearest to the tip,
@@ -49,10 +49,11 @@ func Application(stack report.Stack) int {
 		if !IsLibrary(f) {
 			return i
 		}
+		if handler >= 0 && hasPrefix(f.Func, dispatchers) {
+			break
+		}
 		if !isPlumbing(f) {
 			handler = i
-		} else if handler >= 0 && hasPrefix(f.Func, dispatchers) {
-			break
 		}
 	}
 	if handler < 0 {

@@ -35,7 +35,7 @@ func (s *Store) makeRoom(need int64) error {
 // would take all that we free.
 func (s *Store) yieldToFullDisk(need int64) bool {
 	used, _ := s.usage()
-	if used < s.maxBytes/8 {
+	if used < min(s.maxBytes, volumeSize(s.dir))/8 {
 		return false
 	}
 	_ = s.evict(2*need+retain.Headroom(used), 0) // the next write tells whether it helped

@@ -89,6 +89,9 @@ func (s *Store) save(e entry, file, twin []byte) error {
 		if err := s.makeRoom(need); err != nil {
 			return err
 		}
+		s.mu.Lock()
+		earlier := s.index.superseded(e) // now, since a partial entry takes the last one's place in the index
+		s.mu.Unlock()
 		err := s.put(e, file, twin)
 		if errors.Is(err, syscall.ENOSPC) && s.yieldToFullDisk(need) {
 			err = s.put(e, file, twin)
@@ -96,9 +99,6 @@ func (s *Store) save(e entry, file, twin []byte) error {
 		if err != nil {
 			return err
 		}
-		s.mu.Lock()
-		earlier := s.index.superseded(e)
-		s.mu.Unlock()
 		_, _ = s.remove(earlier) // the save stands, and the next survey tries again
 		s.Signal()
 		return nil
