@@ -84,7 +84,7 @@ func TestASlowInteropCallIsFoundByItsTraceID(t *testing.T) {
 		t.Errorf("the trace id finds %+v", found)
 	}
 	inHandler := proftest.Under(r.Profile(report.HandlerView), "interop.(*testServer).StreamingOutputCall")
-	if inHandler < r.Duration/2 || !strings.Contains(found.Verdict, "sleeping") {
+	if inHandler < r.Duration/2 || !strings.Contains(found.Verdict, "sleeping") || !strings.Contains(found.Verdict, "interop.(*testServer).StreamingOutputCall") {
 		t.Errorf("%v is in the handler, and the verdict is %q", inHandler, found.Verdict)
 	}
 }

@@ -30,7 +30,8 @@ type Groups struct {
 
 // Group is the totals of one key.
 type Group struct {
-	Key string
+	Key     string
+	retired atomic.Bool
 
 	normal, slow tally
 	normalTicks  int64
@@ -168,6 +169,7 @@ func (gs *Groups) collect(reset bool) *period.Period {
 		// Keys that came once or not at all give up their place.
 		for _, g := range rare {
 			gs.byKey.Delete(g.Key)
+			g.retired.Store(true)
 			gs.count.Add(-1)
 		}
 		gs.from, gs.stacks, gs.retired = time.Now(), 0, append(rare, awaited...)

@@ -23,6 +23,8 @@ const (
 type Routes struct {
 	byKey sync.Map // routeKey to *Route
 	count atomic.Int64
+	// A service's caches are cold between requests, where a map costs a microsecond.
+	recent [128]atomic.Pointer[Route]
 }
 
 type routeKey struct {
@@ -33,7 +35,9 @@ type routeKey struct {
 // Route is the recent past of the requests with one name.
 type Route struct {
 	Name      string
-	durations [96]atomic.Int64 // of requests that were not slow, four buckets to a doubling
+	key       routeKey
+	group     atomic.Pointer[Group] // of its last request
+	durations [96]atomic.Int64      // of requests that were not slow, four buckets to a doubling
 
 	mu     sync.Mutex
 	p99    time.Duration
@@ -45,10 +49,24 @@ type Route struct {
 // Of returns the route of a request. Past the cap it has no history.
 func (rs *Routes) Of(r *track.Request, route string) *Route {
 	key := routeKey{r.Method(), route, r.Kind()}
+	hash := uint(len(key.method))
+	for i := range len(route) {
+		hash = 31*hash + uint(route[i])
+	}
+	slot := &rs.recent[hash%uint(len(rs.recent))]
+	found := slot.Load()
+	if found == nil || found.key != key {
+		found = rs.lookUp(key)
+		slot.Store(found)
+	}
+	return found
+}
+
+func (rs *Routes) lookUp(key routeKey) *Route {
 	if known, ok := rs.byKey.Load(key); ok {
 		return known.(*Route)
 	}
-	fresh := &Route{Name: track.Name(key.kind, key.method, key.route)}
+	fresh := &Route{Name: track.Name(key.kind, key.method, key.route), key: key}
 	if rs.count.Load() >= maxRoutes {
 		return fresh
 	}
@@ -57,6 +75,16 @@ func (rs *Routes) Of(r *track.Request, route string) *Route {
 		rs.count.Add(1)
 	}
 	return known.(*Route)
+}
+
+// Group returns the group of a request of this route, as Groups.Of does.
+func (r *Route) Group(groups *Groups, key string, slow bool) *Group {
+	g := r.group.Load()
+	if g == nil || g.Key != key || g.retired.Load() {
+		g = groups.Of(key, r.key.route != "", slow)
+		r.group.Store(g)
+	}
+	return g
 }
 
 const durationUnit = 250 * time.Microsecond

@@ -84,7 +84,7 @@ func (e *Engine) ended(r *track.Request, o track.Outcome) {
 	if !o.Grouped {
 		o.Group = route.Name
 	}
-	group := e.groups.Of(o.Group, o.Route != "", o.Slow)
+	group := route.Group(e.groups, o.Group, o.Slow)
 	if !o.Slow {
 		route.AddNormal(duration)
 		group.AddNormal(duration)

@@ -45,6 +45,12 @@ func (t *timelineSource) Want() {
 	}
 }
 
+func (t *timelineSource) Dismiss() {
+	if t != nil {
+		t.recorder.Dismiss()
+	}
+}
+
 func (t *timelineSource) Recording() bool { return t != nil && t.recorder.Recording() }
 
 // A shorter request cannot have held anything for long.

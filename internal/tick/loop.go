@@ -24,6 +24,7 @@ import (
 // Timeline is the other source of evidence, which the loop sets going.
 type Timeline interface {
 	Want()
+	Dismiss()
 	Recording() bool
 }
 
@@ -58,7 +59,8 @@ type Loop struct {
 	lastSeen     clock.Time // when a request last ran
 	eagerUntil   clock.Time // requests with short thresholds came lately
 	lastTick     clock.Time
-	jitter       float64 // of the next gap
+	lastSlow     clock.Time // when a request was last past its threshold
+	jitter       float64    // of the next gap
 	wasRecording bool
 	costPerStack time.Duration
 	baseline     baseline
@@ -81,7 +83,7 @@ const lookPerRequest = 30 * time.Microsecond
 // New returns a loop that is not yet running.
 func New(c Config) *Loop {
 	l := &Loop{
-		Config: c, costPerStack: 2 * time.Microsecond, lastSeen: -linger, lastTick: -time.Hour, jitter: 1,
+		Config: c, costPerStack: 2 * time.Microsecond, lastSeen: -linger, lastTick: -time.Hour, lastSlow: -time.Hour, jitter: 1,
 		ticks:             c.Stats.Counter("ticks", "Goroutine snapshots taken."),
 		faults:            c.Stats.Counter("dropped_ticks", "Goroutine snapshots that failed."),
 		droppedGoroutines: c.Stats.Counter("dropped_goroutines", "Goroutines left out of a tick because their request had too many."),
@@ -175,9 +177,7 @@ func (l *Loop) look(now clock.Time) clock.Time {
 
 	risk := l.survey(now)
 	l.Process.Crowd(risk.slow)
-	if risk.wantTimeline {
-		l.Timeline.Want()
-	}
+	l.steerTimeline(now, risk)
 	weight := l.baselineDue(now)
 	if risk.atRisk {
 		gap := l.gap(risk)

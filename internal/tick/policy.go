@@ -18,6 +18,7 @@ const oldAge = 3 * time.Second
 type risk struct {
 	atRisk       bool
 	novel        bool // one at risk is neither old nor the next in a stream of like outliers
+	stream       bool // one at risk is the next in such a stream
 	wantTimeline bool
 	slow         int        // requests past their threshold
 	next         clock.Time // when another comes to need a look
@@ -52,6 +53,7 @@ func (l *Loop) survey(now clock.Time) risk {
 			found.slow++
 		}
 		if route.Hot(now) {
+			found.stream = true
 			continue
 		}
 		mayWantTimeline = true
@@ -64,6 +66,20 @@ func (l *Loop) survey(now clock.Time) risk {
 	}
 	found.wantTimeline = found.wantTimeline || mayWantTimeline && l.hasBudgetToSpare()
 	return found
+}
+
+// steerTimeline starts the timeline, and keeps it from lingering after a false
+// alarm or beside a stream of like outliers.
+func (l *Loop) steerTimeline(now clock.Time, found risk) {
+	if found.slow > 0 {
+		l.lastSlow = now
+	}
+	switch {
+	case found.wantTimeline:
+		l.Timeline.Want()
+	case found.stream || now-l.lastSlow > oldAge:
+		l.Timeline.Dismiss()
+	}
 }
 
 // hasBudgetToSpare reports whether the timeline may record for a request that
@@ -91,9 +107,10 @@ func (l *Loop) gap(found risk) time.Duration {
 		return max(l.Interval, 25*time.Millisecond, time.Duration(float64(l.tickCost())/refill))
 	case l.Timeline.Recording() && l.Native == nil:
 		cpus = refill / 8 // they add little to the timeline, unless they bring native stacks
-	case level < 0 || l.Timeline.Recording():
-		cpus = refill / 4
-	case !found.novel:
+	case found.stream && !found.novel:
+		// Such requests are many, and each needs only a few ticks.
+		return max(8*l.Interval, time.Duration(float64(l.tickCost())/(refill/4)))
+	case level < 0 || l.Timeline.Recording() || !found.novel:
 		cpus = refill / 4
 	default:
 		cpus = refill*3/4 + level*l.Budget.Capacity().Seconds()/spendOver

@@ -109,7 +109,7 @@ func (r *recording) stop() {
 
 func (r *recording) hasLingered() bool {
 	since := r.sinceWanted()
-	return !r.cfg.Always && (since >= linger || since >= 4*wantLasts && r.cfg.Budget.Level() < lingerLevel)
+	return !r.cfg.Always && (since >= linger || since >= 4*wantLasts && (r.dismissed.Load() || r.cfg.Budget.Level() < lingerLevel))
 }
 
 func (r *recording) isAwaited() bool {

@@ -71,6 +71,7 @@ type Recorder struct {
 	holds   refine.Holds
 
 	wantedAt  atomic.Int64 // a clock.Time
+	dismissed atomic.Bool  // since the last Want
 	restUntil atomic.Int64 // no start is considered before this clock.Time
 	recording atomic.Bool
 	ringSize  atomic.Int64
@@ -117,10 +118,14 @@ func start(cfg Config, newFlight func(trace.FlightRecorderConfig) flight) *Recor
 func (r *Recorder) Want() {
 	now := int64(clock.Now())
 	r.wantedAt.Store(now)
+	r.dismissed.Store(false)
 	if !r.recording.Load() && now >= r.restUntil.Load() {
 		r.wake()
 	}
 }
+
+// Dismiss says that no further outlier is worth lingering for, until the next Want.
+func (r *Recorder) Dismiss() { r.dismissed.Store(true) }
 
 func (r *Recorder) wake() {
 	select {

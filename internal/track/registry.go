@@ -122,7 +122,7 @@ func earlier(ctx context.Context, t time.Time) time.Time {
 	return t
 }
 
-func (g *Registry) shardOf(r *Request) *shard { return &g.shards[r.id%uint64(len(g.shards))] }
+func (g *Registry) shardOf(r *Request) *shard { return &g.shards[r.goroutine%uint64(len(g.shards))] }
 
 func (g *Registry) remove(r *Request) {
 	s := g.shardOf(r)
