@@ -3,7 +3,6 @@ package middleware
 
 import (
 	"net/http"
-	"sync/atomic"
 
 	"github.com/tailprof/tailprof"
 	"github.com/tailprof/tailprof/internal/engine"
@@ -30,6 +29,9 @@ func HTTP(prof *tailprof.Profiler, opts ...Option) func(http.Handler) http.Handl
 		h := &handler{engine: e, options: o, next: next}
 		if h.router == nil {
 			h.router = next
+			if mux, ok := next.(*http.ServeMux); ok && h.slas == nil {
+				h.mux = mux
+			}
 		}
 		h.deadlines.malformed = e.Stats().Counter(engine.MalformedDeadlines, "")
 		return h
@@ -40,6 +42,7 @@ type handler struct {
 	options
 	engine *engine.Engine
 	next   http.Handler
+	mux    *http.ServeMux // next, if routes can wait; see laterRoute
 }
 
 // exchange is the state of one request.
@@ -50,9 +53,10 @@ type exchange struct {
 	outer     *http.Request       // the server's
 	inner     http.Request        // our copy, with our context
 	route     route
+	later     laterRoute
 	pattern   string // outer.Pattern at the start
 	returned  bool
-	hasStatus atomic.Bool
+	hasStatus bool
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -64,10 +68,17 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	x := &exchange{engine: h.engine, writer: w, outer: r, pattern: r.Pattern, route: findRoute(h.router, r)}
+	x := &exchange{engine: h.engine, writer: w, outer: r, pattern: r.Pattern}
 	spec := track.Spec{
-		Kind: track.HTTP, Method: knownMethod(r.Method), Route: x.route.pattern, Path: r.URL.Path, Deadline: deadline,
+		Kind: track.HTTP, Method: knownMethod(r.Method), Path: r.URL.Path, Deadline: deadline,
 		RouteSLAs: h.slas, Caller: traceparent.Parse(r.Header["Traceparent"]),
+	}
+	if h.mux != nil {
+		x.later = laterRoute{h.mux, r.Method, r.Host, r.URL.Path, r.URL.RawPath, r.Pattern}
+		spec.Finder = &x.later
+	} else {
+		x.route = findRoute(h.router, r)
+		spec.Route = x.route.pattern
 	}
 	if h.engine.ReadsHeaders() {
 		spec.Header = func(name string) string { return header(r, name) }
@@ -104,9 +115,7 @@ func (h *handler) serveAgain(w http.ResponseWriter, inner, outer *http.Request, 
 }
 
 func (x *exchange) finish() {
-	if x.returned {
-		(*watcher)(x).noteStatus(statusOK)
-	} else {
+	if !x.returned {
 		x.request.SetStatus(engine.StatusPanic, true)
 	}
 	x.takeRoute()

@@ -2,6 +2,7 @@ package middleware
 
 import (
 	"net/http"
+	"net/url"
 	"strings"
 	"sync"
 
@@ -14,6 +15,19 @@ type route struct {
 	// final means that the pattern left on the request can only be less exact,
 	// as that of a chi router is if a sub-router's middleware copies the request.
 	final bool
+}
+
+// laterRoute is what it takes to ask a ServeMux later. Where the mux is the next
+// handler it leaves its pattern on the request, so only one that runs for long needs asking.
+type laterRoute struct {
+	mux                                  *http.ServeMux
+	method, host, path, rawPath, pattern string
+}
+
+// FindRoute implements track.RouteFinder.
+func (l *laterRoute) FindRoute() string {
+	r := &http.Request{Method: l.method, Host: l.host, URL: &url.URL{Path: l.path, RawPath: l.rawPath}, Pattern: l.pattern}
+	return findRoute(l.mux, r).pattern
 }
 
 var chiContexts = sync.Pool{New: func() any { return chi.NewRouteContext() }}

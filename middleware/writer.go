@@ -130,10 +130,10 @@ const statusOK = "200"
 
 // noteStatus records the first status, which is the one that the client gets.
 func (w *watcher) noteStatus(status string) {
-	if !w.hasStatus.Load() {
-		w.hasStatus.Store(true)
+	if !w.hasStatus && status != statusOK { // which is the default
 		w.request.SetStatus(status, false)
 	}
+	w.hasStatus = true
 }
 
 func (w *watcher) noteFlush() {

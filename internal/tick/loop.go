@@ -59,6 +59,7 @@ type Loop struct {
 	lastSeen     clock.Time // when a request last ran
 	eagerUntil   clock.Time // requests with short thresholds came lately
 	lastTick     clock.Time
+	calmSince    clock.Time // when the loop last woke from rest, or saw a request at risk
 	lastSlow     clock.Time // when a request was last past its threshold
 	jitter       float64    // of the next gap
 	wasRecording bool
@@ -112,6 +113,8 @@ func (l *Loop) Run(stop <-chan struct{}) {
 		case <-l.Registry.Bell():
 			if l.lastSeen = clock.Now(); !idle {
 				l.eagerUntil = l.lastSeen + linger
+			} else {
+				l.calmSince = l.lastSeen
 			}
 		}
 		l.Process.Expect(0, 0)
@@ -153,7 +156,7 @@ func (l *Loop) Settle() {
 
 // look surveys the running requests, ticks if that is due, and returns when to look again.
 func (l *Loop) look(now clock.Time) clock.Time {
-	wake := now + max(l.Horizon, l.Interval)
+	wake := now + max(l.calmGap(now), l.Interval)
 	// The alarm is set before the survey, so that no request slips between the two.
 	mayRest := now-l.lastSeen > linger
 	switch {
@@ -163,7 +166,7 @@ func (l *Loop) look(now clock.Time) clock.Time {
 		wake = now + l.Interval
 		l.Registry.SetAlarm(0)
 	default:
-		l.Registry.SetAlarm(now + l.Horizon)
+		l.Registry.SetAlarm(l.Horizon)
 	}
 	l.running = l.Registry.Running(l.running[:0])
 	defer clear(l.running)
@@ -180,6 +183,7 @@ func (l *Loop) look(now clock.Time) clock.Time {
 	l.steerTimeline(now, risk)
 	weight := l.baselineDue(now)
 	if risk.atRisk {
+		l.calmSince = now
 		gap := l.gap(risk)
 		if now >= l.nextTick(gap) || l.recordingBegan() {
 			l.rate.add(now-l.lastTick, gap)

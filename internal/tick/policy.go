@@ -33,16 +33,17 @@ func (l *Loop) survey(now clock.Time) risk {
 	mayWantTimeline := false
 	for _, r := range l.running {
 		threshold, age := r.Threshold(), now-r.Start()
-		riskAge := track.Suspicion(threshold)
-		if age < riskAge {
-			// Waking for each would cost more than the few milliseconds that it gains.
-			found.next = min(found.next, max(r.Start()+riskAge, now+l.Interval))
+		suspicion := track.Suspicion(threshold)
+		if age < suspicion/4 {
+			// Most such requests are about to end. The next regular look will do.
+			found.next = min(found.next, max(r.Start()+min(suspicion, clock.Never/4)*2, now+l.Interval))
 			continue
 		}
 		route := l.Routes.Of(r, r.Route())
 		normal := route.P99(now)
-		if riskAge = max(riskAge, min(normal*3/2, threshold/4*3)); age < riskAge {
-			found.next = min(found.next, r.Start()+riskAge)
+		if riskAge := max(suspicion, min(normal*3/2, threshold/4*3)); age < riskAge {
+			// Waking for each would cost more than the few milliseconds that it gains.
+			found.next = min(found.next, max(r.Start()+riskAge, now+l.Interval))
 			continue
 		}
 		found.atRisk = true
@@ -66,6 +67,16 @@ func (l *Loop) survey(now clock.Time) risk {
 	}
 	found.wantTimeline = found.wantTimeline || mayWantTimeline && l.hasBudgetToSpare()
 	return found
+}
+
+// calmGap returns the longest gap between looks. Waking is the loop's main cost
+// in a healthy service, so there it looks only so often that the first tick of an
+// outlier still reaches back to its start.
+func (l *Loop) calmGap(now clock.Time) time.Duration {
+	if now-l.calmSince < linger {
+		return l.Horizon
+	}
+	return min(2*l.Horizon, minReach)
 }
 
 // steerTimeline starts the timeline, and keeps it from lingering after a false

@@ -34,7 +34,7 @@ func (r *Request) summary() report.Summary {
 		r.wallStart = clock.Wall(r.start).UnixNano()
 	}
 	s := report.Summary{
-		ID: r.ID(), Name: Name(r.kind, r.method, r.route), Group: r.group, Status: r.status,
+		ID: r.ID(), Name: Name(r.kind, r.method, r.knownRoute()), Group: r.group, Status: r.status,
 		Start: time.Unix(0, r.wallStart), Duration: max(r.age(), 1), State: report.InProgress,
 	}
 	if !r.grouped {
@@ -55,7 +55,7 @@ func (r *Request) Record() Record {
 	defer r.mu.Unlock()
 	d := r.more()
 	rep := &report.Report{
-		Summary: r.summary(), Method: r.method, Route: r.route, Path: safe.Clip(r.path, maxPath),
+		Summary: r.summary(), Method: r.method, Route: r.knownRoute(), Path: safe.Clip(r.path, maxPath),
 		Cancelled: d.cancelled, Ticks: d.bag.ticks,
 		Tags: maps.Clone(d.annotations.tags), Logs: slices.Clone(d.annotations.logs), Notes: d.notes(),
 	}

@@ -30,7 +30,7 @@ type Registry struct {
 	config Config
 	shards [64]shard
 
-	alarm atomic.Int64 // a request that needs a look before this instant rings the bell
+	alarm atomic.Int64 // a request that can be at risk younger than this rings the bell
 	bell  chan struct{}
 
 	droppedAnnotations, droppedLogs, droppedHelpers, thinned *atomic.Int64
@@ -63,6 +63,7 @@ func NewRegistry(config Config) *Registry {
 type Spec struct {
 	Kind                Kind
 	Method, Route, Path string
+	Finder              RouteFinder       // in place of Route, where it is seldom needed before the end
 	RouteSLAs           RouteSLAs         // for a route without one, the registry's SLA holds
 	Deadline            time.Time         // that the caller sent; the context's counts too
 	Caller              trace.SpanContext // counts where the context has no span
@@ -74,7 +75,7 @@ func (g *Registry) Begin(ctx context.Context, spec *Spec) *Request {
 	r := &Request{
 		registry: g, id: rand.Uint64(), goroutine: snapshot.GoroutineID(), start: clock.Now(),
 		kind: spec.Kind, method: spec.Method, path: spec.Path, header: spec.Header, routeSLAs: spec.RouteSLAs,
-		route: safe.Clip(spec.Route, MaxName), sla: g.config.Rules.SLA,
+		route: safe.Clip(spec.Route, MaxName), finder: spec.Finder, sla: g.config.Rules.SLA,
 	}
 	if sla := spec.RouteSLAs.For(r.method, r.route); sla > 0 {
 		r.sla = sla
@@ -154,15 +155,15 @@ func (g *Registry) Running(list []*Request) []*Request {
 	return list
 }
 
-// SetAlarm asks for the bell when a request may come to be at risk before t.
-func (g *Registry) SetAlarm(t clock.Time) { g.alarm.Store(int64(t)) }
+// SetAlarm asks for the bell when a request can be at risk before this age.
+func (g *Registry) SetAlarm(age time.Duration) { g.alarm.Store(int64(age)) }
 
 // Bell is rung as SetAlarm asked.
 func (g *Registry) Bell() <-chan struct{} { return g.bell }
 
 func (g *Registry) notice(r *Request) {
 	alarm := g.alarm.Load()
-	if int64(r.start+Suspicion(r.Threshold())) < alarm && g.alarm.CompareAndSwap(alarm, 0) {
+	if int64(Suspicion(r.Threshold())) < alarm && g.alarm.CompareAndSwap(alarm, 0) {
 		select {
 		case g.bell <- struct{}{}:
 		default:

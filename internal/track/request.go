@@ -54,7 +54,8 @@ type Request struct {
 
 	mu        sync.Mutex
 	route     string
-	routeSet  bool // by the handler, which outranks any router
+	finder    RouteFinder // set until the route is known
+	routeSet  bool        // by the handler, which outranks any router
 	status    string
 	group     string
 	grouped   bool
@@ -122,44 +123,6 @@ func (r *Request) Start() clock.Time { return r.start }
 // Ended reports whether the request is no longer judged. It is safe on nil.
 func (r *Request) Ended() bool { return r == nil || r.ended.Load() }
 
-// Route returns the request's route, which may be empty.
-func (r *Request) Route() string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.route
-}
-
-// Name returns the name that a request with these parts goes by.
-func Name(kind Kind, method, route string) string {
-	if route == "" {
-		route = "(no route)"
-	}
-	if kind != HTTP {
-		return route
-	}
-	return method + " " + route
-}
-
-// Name returns the request's name, which follows its route.
-func (r *Request) Name() string { return Name(r.kind, r.method, r.Route()) }
-
-// SetRoute sets the route for good. Routes that a router reports later are ignored.
-func (r *Request) SetRoute(route string) { r.setRoute(route, true) }
-
-// RouteFound sets the route that a router reported.
-func (r *Request) RouteFound(route string) { r.setRoute(route, false) }
-
-func (r *Request) setRoute(route string, final bool) {
-	r.update(func() {
-		if final || !r.routeSet {
-			r.route, r.routeSet = safe.Clip(route, MaxName), final
-		}
-	})
-	if r.routeSLAs != nil {
-		r.DefaultSLA(r.routeSLAs.For(r.method, r.Route()))
-	}
-}
-
 // SetStatus sets the status. The first one stands, unless overrule is set.
 func (r *Request) SetStatus(status string, overrule bool) {
 	r.update(func() {
@@ -217,42 +180,6 @@ func (r *Request) update(change func()) {
 	}
 }
 
-// Trace returns the request's trace and span ids, which may be zero.
-func (r *Request) Trace() (trace.TraceID, trace.SpanID) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.traceID, r.spanID
-}
-
-// Span returns the request's own span if that is recording, or nil.
-func (r *Request) Span() trace.Span {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.span
-}
-
-// Adopt makes span the request's own if it has none, and reports whether it did.
-func (r *Request) Adopt(span trace.Span) (adopted bool) {
-	sc := span.SpanContext()
-	r.update(func() {
-		if adopted = r.span == nil; adopted {
-			r.span, r.traceID, r.spanID, r.unlinked = span, sc.TraceID(), sc.SpanID(), true
-		}
-	})
-	return adopted
-}
-
-// TakeAdoptedSpan returns the span that Adopt took, the first time that it is called.
-func (r *Request) TakeAdoptedSpan() trace.Span {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !r.unlinked {
-		return nil
-	}
-	r.unlinked = false
-	return r.span
-}
-
 // Outcome is what is needed of every request that ends.
 type Outcome struct {
 	Route         string
@@ -271,7 +198,7 @@ func (r *Request) Outcome() Outcome {
 
 func (r *Request) outcome() Outcome {
 	return Outcome{
-		Route: r.route, Group: r.group, Grouped: r.grouped, End: r.end,
+		Route: r.knownRoute(), Group: r.group, Grouped: r.grouped, End: r.end,
 		Skipped: r.skipped, Slow: !r.skipped && r.end-r.start > r.Threshold(),
 	}
 }
@@ -285,6 +212,9 @@ func (r *Request) End() {
 		return
 	}
 	r.end = now
+	if r.kind == HTTP && r.status == "" {
+		r.status = "200" // what net/http sends unless it is told otherwise
+	}
 	o := r.outcome()
 	r.mu.Unlock()
 
