@@ -51,7 +51,7 @@ func TestDirectoryOfFormatVersion1Opens(t *testing.T) {
 				}
 			}
 		}
-		groups := map[string]int{"GET /products/{id}": 3, "GET /stock": 1, "GET /checkout": 1, "/shop.Payments/Charge": 1, "GET /sleep": 0}
+		groups := map[string]int{"GET /products/{id}": 3, "GET /stock": 1, "GET /checkout": 1, "/shop.Payments/Charge": 1}
 		if got := rig.Groups(); !maps.Equal(got, groups) || rig.Figure("disk_damaged_files")+rig.Figure("disk_foreign_files") != 0 {
 			t.Errorf("the groups are %v, and the log is %q", got, rig.Log())
 		}
