@@ -131,7 +131,7 @@ func TestConnectionLoopsAreNotCharged(t *testing.T) {
 }
 
 func TestNestedPprofDo(t *testing.T) {
-	bothSources(t, func(t *testing.T, rig *proftest.Rig) error {
+	bothSources(t, func(_ *testing.T, rig *proftest.Rig) error {
 		rep := rig.Profile(func(ctx context.Context) {
 			pprof.Do(ctx, pprof.Labels("tenant", "a"), sleepABeat)
 			pprof.Do(context.Background(), pprof.Labels("tenant", "b"), waitForMutex)

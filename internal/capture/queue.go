@@ -44,7 +44,9 @@ func (q *queue) add(c *pending) (lost *pending) {
 	i := sort.Search(len(q.entries), func(i int) bool { return q.entries[i].duration() < c.duration() })
 	q.entries = slices.Insert(q.entries, i, c)
 	if len(q.entries) > maxPending {
-		for i = maxPending; q.entries[i].begun; i-- {
+		i = maxPending
+		for q.entries[i].begun {
+			i--
 		}
 		lost = q.entries[i]
 		lost.begun = true

@@ -84,7 +84,7 @@ func (s *Scope) Attach() (detach func()) {
 		}
 		mark = s.attached
 	})
-	return r.lend(mark, goroutine, context.Background(), nothing)
+	return r.lend(context.Background(), mark, goroutine, nothing)
 }
 
 // claim records what a mark stands for. The caller holds mu.
@@ -95,7 +95,7 @@ func (r *Request) claim(mark *snapshot.Mark, role report.Role, phase string) {
 
 // lend marks the calling goroutine, and returns the function that undoes that
 // and then calls after.
-func (r *Request) lend(mark *snapshot.Mark, goroutine uint64, before context.Context, after func()) func() {
+func (r *Request) lend(before context.Context, mark *snapshot.Mark, goroutine uint64, after func()) func() {
 	stint := -1
 	if goroutine != r.goroutine {
 		r.update(func() {
@@ -148,7 +148,7 @@ func (s *Scope) Child(ctx context.Context, name string) (_ context.Context, end 
 		// Past the cap, the work still counts for the parent.
 		return ctx, s.Attach()
 	}
-	return child.Context(), r.lend(&child.mark, goroutine, ctx, func() {
+	return child.Context(), r.lend(ctx, &child.mark, goroutine, func() {
 		r.update(func() { r.detail.annotations.phases[index].End = r.age() })
 	})
 }

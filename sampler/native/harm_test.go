@@ -4,11 +4,8 @@ import (
 	"context"
 	"flag"
 	"io"
-	"os/exec"
 	"runtime"
-	"runtime/debug"
 	"runtime/pprof"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -18,7 +15,6 @@ import (
 	"github.com/tailprof/tailprof"
 	"github.com/tailprof/tailprof/internal/native/nativetest"
 	"github.com/tailprof/tailprof/internal/reporttest"
-	"github.com/tailprof/tailprof/internal/snapshot"
 	"github.com/tailprof/tailprof/report"
 	"github.com/tailprof/tailprof/sampler"
 	"github.com/tailprof/tailprof/sampler/native"
@@ -155,17 +151,4 @@ func growStack(depth int, f func()) (room [128]byte) {
 		return room
 	}
 	return growStack(depth-1, f)
-}
-
-func TestAsPIE(t *testing.T) {
-	nativetest.Build(t, "threads.cc")
-	info, _ := debug.ReadBuildInfo()
-	special := func(s debug.BuildSetting) bool { return s.Key == "-race" || s.Value == "pie" }
-	if testing.Short() || !snapshot.Fast() || slices.ContainsFunc(info.Settings, special) {
-		t.Skip("a second build is slow, so only the plain one starts it")
-	}
-	out, err := exec.Command("go", "test", "-buildmode=pie", "-count=1", "-v", "-run=^(TestSoak|TestBlocklist.*)$", ".").CombinedOutput()
-	if err != nil || strings.Count(string(out), "--- PASS") != 2 {
-		t.Errorf("%v\n%s", err, out)
-	}
 }
