@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
+	"runtime"
 	"slices"
 	"strconv"
 	"sync"
@@ -29,6 +30,9 @@ func TestStorm(t *testing.T) {
 }
 
 func TestStormUnderASmallMemoryLimit(t *testing.T) {
+	if !*full {
+		t.Skip("a measurement that wants a quiet machine; run it with -full")
+	}
 	if alone(t, func(cmd *exec.Cmd) { cmd.Env = append(cmd.Env, "GOMEMLIMIT=256MiB") }) {
 		checkStorm(t, 32)
 	}
@@ -91,7 +95,13 @@ func storm(prof *tailprof.Profiler, hold time.Duration) (heap int64) {
 		ended := new(sync.WaitGroup)
 		for i := range n {
 			r := httptest.NewRequest(http.MethodGet, route+strconv.Itoa(i), nil)
-			ended.Go(func() { handler.ServeHTTP(httptest.NewRecorder(), r) })
+			ended.Go(func() {
+				w := httptest.NewRecorder()
+				handler.ServeHTTP(w, r)
+				// As a server does. Otherwise only the profiled run would hold them.
+				runtime.KeepAlive(w)
+				runtime.KeepAlive(r)
+			})
 		}
 		waiting.Wait()
 		return func() { cancel(); ended.Wait() }
@@ -100,7 +110,8 @@ func storm(prof *tailprof.Profiler, hold time.Duration) (heap int64) {
 	defer launch("/slow/", stormRequests-slowest)()
 	for range 6 {
 		time.Sleep(hold / 6)
-		heap = max(heap, inspect.LiveHeap())
+		// What is allocated during a collection counts as live, though it may be garbage.
+		heap = max(heap, min(inspect.LiveHeap(), inspect.LiveHeap(), inspect.LiveHeap()))
 	}
 	return heap
 }

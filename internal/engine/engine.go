@@ -104,7 +104,8 @@ func New(s Settings) (*Engine, error) {
 	}
 	watch := new(process.Watch)
 	loop := tick.New(tick.Config{
-		Interval: s.Interval, Horizon: horizon(s.Rules), MaxGoroutines: s.MaxGoroutines, MaxSights: int(memory / 4 / bytesPerSight),
+		Interval: s.Interval, Horizon: horizon(s.Rules), MaxGoroutines: s.MaxGoroutines,
+		MaxRequests: int(memory / bytesPerRequest), MaxSights: int(memory / 4 / bytesPerSight),
 		Registry: e.registry, Marker: e.marker, Routes: &e.routes, Groups: e.groups, Budget: e.budget, Process: watch,
 		Timeline: e.timeline, Native: native, Stats: &e.stats, Logger: s.Logger, NearlySlow: e.linkAdoptedSpan,
 	})
@@ -179,8 +180,12 @@ func horizon(rules track.Rules) time.Duration {
 	return track.Suspicion(time.Duration(rules.Fraction * float64(rules.SLA)))
 }
 
-// A sight with its share of its run and of its stack.
-const bytesPerSight = 192
+const (
+	// A sight with its share of its run and of its stack.
+	bytesPerSight = 192
+	// What gathering evidence takes for a running request, with room for the collector's lag.
+	bytesPerRequest = 16 << 10
+)
 
 // memoryAllowance returns the bytes that evidence may take in a storm.
 func memoryAllowance() int64 {

@@ -67,15 +67,26 @@ func (l *Loop) credit(reach, weight time.Duration) error {
 	return nil
 }
 
+// mostOverdue returns as many running requests as one tick has memory for.
+func (l *Loop) mostOverdue() []*track.Request {
+	if len(l.running) <= l.MaxRequests {
+		return l.running
+	}
+	slices.SortFunc(l.running, func(a, b *track.Request) int { return cmp.Compare(a.Start()+a.Threshold(), b.Start()+b.Threshold()) })
+	l.droppedRequests.Add(int64(len(l.running) - l.MaxRequests))
+	return l.running[:l.MaxRequests]
+}
+
 func (l *Loop) takeSnapshot() ([]haul, clock.Time, error) {
 	type owner struct {
 		track.Claim
 		*haul
 	}
-	hauls := make([]haul, len(l.running))
-	owners := make(map[snapshot.Token]owner, len(l.running))
+	requests := l.mostOverdue()
+	hauls := make([]haul, len(requests))
+	owners := make(map[snapshot.Token]owner, len(requests))
 	var claims []track.Claim
-	for i, r := range l.running {
+	for i, r := range requests {
 		hauls[i].request = r
 		claims = r.Claims(claims[:0])
 		for _, c := range claims {

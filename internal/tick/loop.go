@@ -33,6 +33,7 @@ type Config struct {
 	Interval      time.Duration // the shortest gap between ticks
 	Horizon       time.Duration // the usual age at which a request can first be at risk
 	MaxGoroutines int           // of one request at one tick
+	MaxRequests   int           // that one tick samples; with more running, the timeline is not started
 	MaxSights     int           // in all bags together
 
 	Registry *track.Registry
@@ -67,7 +68,7 @@ type Loop struct {
 	baseline     baseline
 	rate         rateMeter
 
-	ticks, faults, droppedGoroutines, droppedBaseline *atomic.Int64
+	ticks, faults, droppedGoroutines, droppedRequests, droppedBaseline *atomic.Int64
 }
 
 // The loop keeps looking for this long after the last request, so that a busy
@@ -88,6 +89,7 @@ func New(c Config) *Loop {
 		ticks:             c.Stats.Counter("ticks", "Goroutine snapshots taken."),
 		faults:            c.Stats.Counter("dropped_ticks", "Goroutine snapshots that failed."),
 		droppedGoroutines: c.Stats.Counter("dropped_goroutines", "Goroutines left out of a tick because their request had too many."),
+		droppedRequests:   c.Stats.Counter("dropped_request_samples", "Requests left out of a tick because too many were running."),
 		droppedBaseline:   c.Stats.Counter("dropped_baseline_samples", "Samples of normal requests that found no room."),
 	}
 	if !snapshot.Fast() {

@@ -86,6 +86,8 @@ func (l *Loop) steerTimeline(now clock.Time, found risk) {
 		l.lastSlow = now
 	}
 	switch {
+	case len(l.running) > l.MaxRequests:
+		l.Timeline.Dismiss()
 	case found.wantTimeline:
 		l.Timeline.Want()
 	case found.stream || now-l.lastSlow > oldAge:

@@ -21,13 +21,18 @@ func isStandard(f *report.Frame) bool {
 	return found
 }
 
-// isPlumbing reports frames that no line of a Go module stands behind.
+// isPlumbing reports frames that no module's author wrote.
 func isPlumbing(f *report.Frame) bool {
-	return f.Module != "" || strings.HasPrefix(f.Func, "[") || strings.Contains(f.Func, "._Cfunc_") || isStandard(f)
+	return f.Module != "" || strings.HasPrefix(f.Func, "[") || isStandard(f) || isGenerated(f)
 }
 
-// IsLibrary reports whether f is in the standard library, in a dependency or in
-// native code. It goes by names and paths, so it works for any program's profile.
+// isGenerated reports the stubs of cgo, gRPC and Connect.
+func isGenerated(f *report.Frame) bool {
+	return strings.Contains(f.Func, "._Cfunc_") || strings.HasSuffix(f.File, ".pb.go") || strings.HasSuffix(f.File, ".connect.go")
+}
+
+// IsLibrary reports whether f is in the standard library, a dependency, a generated
+// stub or native code. It goes by names and paths, so it works for any program's profile.
 func IsLibrary(f *report.Frame) bool {
 	if isPlumbing(f) {
 		return true
@@ -49,7 +54,7 @@ func Application(stack report.Stack) int {
 		if !IsLibrary(f) {
 			return i
 		}
-		if handler >= 0 && hasPrefix(f.Func, dispatchers) {
+		if handler >= 0 && (hasPrefix(f.Func, dispatchers) || isGenerated(f) && strings.Contains(f.Func, "_Handler")) {
 			break
 		}
 		if !isPlumbing(f) {
