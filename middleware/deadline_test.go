@@ -71,7 +71,7 @@ func TestDeadlineHeadersAreReadAndClamped(t *testing.T) {
 		// The earliest counts.
 		{5 * time.Minute, 0, []string{"grpc-timeout", "1H", "grpc-timeout", "5M", "Connect-Timeout-Ms", "3600000"}},
 		{5 * time.Minute, 1, []string{"grpc-timeout", "1H, soon, 5M"}},
-		{time.Hour, 992, slices.Repeat([]string{"grpc-timeout", "1H"}, 1000)},
+		{time.Hour, 392, slices.Repeat([]string{"grpc-timeout", "1H"}, 400)}, // Go 1.27 itself refuses more than 500
 
 		// Expired and enormous.
 		{least, 0, []string{"grpc-timeout", "1n"}},
