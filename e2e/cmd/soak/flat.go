@@ -12,15 +12,15 @@ import (
 	"github.com/tailprof/tailprof/e2e/internal/inspect"
 )
 
-// A resource is flat if its lower quartile over the run's last quarter is at most
-// slack above that over the second. A leak lifts that floor, and a burst does not.
-// The first quarter fills the caches.
-var resources = []struct {
+// resource may grow by its slack between two readings, and never pass its limit.
+type resource struct {
 	name         string
 	slack, limit float64
 	read         func(dir string) (float64, error)
-}{
-	{"live heap, MiB", 3, 128, func(string) (float64, error) { return float64(inspect.LiveHeap()) / inspect.MiB, nil }},
+}
+
+var resources = []resource{
+	{"live heap, MiB", 1, 128, func(string) (float64, error) { return float64(inspect.LiveHeap()) / inspect.MiB, nil }},
 	{"goroutines", 20, 1000, func(string) (float64, error) { return float64(runtime.NumGoroutine()), nil }},
 	{"descriptors", 10, 200, func(string) (float64, error) {
 		open, err := os.ReadDir("/dev/fd")
@@ -32,42 +32,68 @@ var resources = []struct {
 	}},
 }
 
-// watch returns each resource's samples.
-func watch(duration time.Duration, dir string, log io.Writer) ([][]float64, error) {
-	// An odd number, so that samples do not keep step with the load.
-	count := min(max(int(duration/time.Second), 16), 240) | 1
-	samples, start := make([][]float64, len(resources)), time.Now()
+// readings has a series for each resource.
+type readings [][]float64
+
+// take reads each resource once more.
+func (r *readings) take(dir string) error {
+	if *r == nil {
+		*r = make(readings, len(resources))
+	}
+	for i, resource := range resources {
+		value, err := resource.read(dir)
+		if err != nil {
+			return err
+		}
+		(*r)[i] = append((*r)[i], value)
+	}
+	return nil
+}
+
+// watch takes readings for a while.
+func (r *readings) watch(duration time.Duration, dir string, log io.Writer) error {
+	// An odd number, so that readings do not keep step with the load.
+	count := min(max(int(duration/time.Second), 8), 240) | 1
+	start := time.Now()
 	for n := 1; n <= count; n++ {
 		time.Sleep(time.Until(start.Add(duration * time.Duration(n) / time.Duration(count))))
-		line := time.Since(start).Round(time.Second).String()
-		for i, r := range resources {
-			value, err := r.read(dir)
-			if err != nil {
-				return nil, err
-			}
-			samples[i] = append(samples[i], value)
-			line += fmt.Sprintf("; %s: %.4g", r.name, value)
+		if err := r.take(dir); err != nil {
+			return err
 		}
 		if n%12 == 0 {
+			line := time.Since(start).Round(time.Second).String()
+			for i, series := range *r {
+				line += fmt.Sprintf("; %s: %.4g", resources[i].name, series[len(series)-1])
+			}
 			fmt.Fprintln(log, line)
 		}
 	}
-	return samples, nil
+	return nil
 }
 
-func judge(w io.Writer, samples [][]float64) error {
-	var errs []error
-	fmt.Fprint(w, "| Lower quartile, by quarter of the run | 1 | 2 | 3 | 4 | Peak | Limit |\n| --- | --- | --- | --- | --- | --- | --- |\n")
-	for i, r := range resources {
-		var q [4]float64
-		for k := range q {
-			part := slices.Sorted(slices.Values(samples[i][len(samples[i])*k/4 : len(samples[i])*(k+1)/4]))
-			q[k] = part[len(part)/4]
+// floors returns the lower quartiles of the second and the last quarter. A leak
+// lifts that floor, and a burst does not. The first quarter fills the caches.
+func (r readings) floors() readings {
+	floors := make(readings, len(r))
+	for i, series := range r {
+		for _, quarter := range []int{1, 3} {
+			part := slices.Sorted(slices.Values(series[len(series)*quarter/4 : len(series)*(quarter+1)/4]))
+			floors[i] = append(floors[i], part[len(part)/4])
 		}
-		peak := slices.Max(samples[i])
-		fmt.Fprintf(w, "| %s | %.3g | %.3g | %.3g | %.3g | %.3g | %g |\n", r.name, q[0], q[1], q[2], q[3], peak, r.limit)
-		if q[3] > q[1]+r.slack {
-			errs = append(errs, fmt.Errorf("%s grew from %.3g to %.3g, by more than %g", r.name, q[1], q[3], r.slack))
+	}
+	return floors
+}
+
+// judge checks the readings under load against the limits, and the growth from
+// the first to the second of levels against the slack.
+func judge(w io.Writer, method string, loaded, levels readings) error {
+	var errs []error
+	fmt.Fprintf(w, "| %s | Earlier | Later | Peak under load | Limit |\n| --- | --- | --- | --- | --- |\n", method)
+	for i, r := range resources {
+		earlier, later, peak := levels[i][0], levels[i][1], slices.Max(loaded[i])
+		fmt.Fprintf(w, "| %s | %.3g | %.3g | %.3g | %g |\n", r.name, earlier, later, peak, r.limit)
+		if later > earlier+r.slack {
+			errs = append(errs, fmt.Errorf("%s grew from %.3g to %.3g, by more than %g", r.name, earlier, later, r.slack))
 		}
 		if peak > r.limit {
 			errs = append(errs, fmt.Errorf("%s reached %.3g, past %g", r.name, peak, r.limit))

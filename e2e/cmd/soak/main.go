@@ -14,6 +14,7 @@ import (
 	"log/slog"
 	"os"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/tailprof/tailprof"
@@ -70,19 +71,47 @@ func soak(duration time.Duration, out, log io.Writer) error {
 	if err != nil {
 		return err
 	}
-	stopLoad := startLoad(s.activities(), tally)
-	samples, err := watch(duration, dir, log)
-	stopLoad()
+	var findings strings.Builder
+	if duration >= shortestSteady {
+		err = runSteadily(s, tally, duration, dir, &findings, log)
+	} else {
+		err = runInRounds(s, tally, duration, dir, &findings, log)
+	}
 	s.stop()
 	err = errors.Join(err, prof.Close())
 
 	figures, statusErr := s.pages.Figures()
-	fmt.Fprintf(out, "%v, %s, %.2f CPUs in all.\n\n", duration, runtime.Version(), (inspect.CPU()-cpu).Seconds()/duration.Seconds())
-	if err == nil {
-		err = judge(out, samples)
-	}
+	fmt.Fprintf(out, "%v, %s, %.2f CPUs in all.\n\n%s", duration, runtime.Version(), (inspect.CPU()-cpu).Seconds()/duration.Seconds(), &findings)
 	tally.write(out, figures)
 	return errors.Join(err, statusErr, tally.err(), checkFigures(figures), awaitGoroutines(goroutines))
+}
+
+// The timeline's history alone takes ten seconds to fill, and comes and goes with
+// the budget. A shorter run has no steady state to compare.
+const shortestSteady = 4 * time.Minute
+
+// runSteadily compares the floors of one unbroken load.
+func runSteadily(s *service, t *tally, duration time.Duration, dir string, out, log io.Writer) error {
+	var loaded readings
+	defer startLoad(s.activities(), t)()
+	if err := loaded.watch(duration, dir, log); err != nil {
+		return err
+	}
+	return judge(out, "Lower quartile of the second and last quarter", loaded, loaded.floors())
+}
+
+// runInRounds compares what is left after each of two equal loads.
+func runInRounds(s *service, t *tally, duration time.Duration, dir string, out, log io.Writer) error {
+	var loaded, left readings
+	for range 2 {
+		stopLoad := startLoad(s.activities(), t)
+		err := loaded.watch(duration/2, dir, log)
+		stopLoad()
+		if err := errors.Join(err, s.awaitRest(), left.take(dir)); err != nil {
+			return err
+		}
+	}
+	return judge(out, "At rest after each of two rounds", loaded, left)
 }
 
 func checkFigures(f map[string]float64) error {

@@ -5,34 +5,27 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/tailprof/tailprof/internal/proftest"
 )
 
 func TestAFewSeconds(t *testing.T) {
-	// In so short a run the heap may still be filling; any other failure stands.
-	proftest.Retry(t, func() error {
-		err := soak(6*time.Second, t.Output(), io.Discard)
-		if err != nil && (!strings.Contains(err.Error(), " grew ") || strings.Contains(err.Error(), "\n")) {
-			t.Fatal(err)
-		}
-		return err
-	})
+	if err := soak(8*time.Second, t.Output(), io.Discard); err != nil {
+		t.Fatal(err)
+	}
 }
 
 func TestALeakOfAnyResourceFails(t *testing.T) {
 	for leaking, r := range resources {
-		samples := make([][]float64, len(resources))
+		samples := make(readings, len(resources))
 		for i := range samples {
 			samples[i] = make([]float64, 16)
 		}
-		if err := judge(io.Discard, samples); err != nil {
+		if err := judge(io.Discard, "", samples, samples.floors()); err != nil {
 			t.Fatal(err)
 		}
 		for n := range samples[leaking] {
 			samples[leaking][n] = float64(n) * r.slack / 4
 		}
-		if err := judge(io.Discard, samples); err == nil || !strings.Contains(err.Error(), r.name) {
+		if err := judge(io.Discard, "", samples, samples.floors()); err == nil || !strings.Contains(err.Error(), r.name+" grew") {
 			t.Errorf("a leak of %s gave %v", r.name, err)
 		}
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"net"
@@ -73,6 +74,23 @@ func (s *service) stop() {
 	s.web.Close()
 	s.admin.Close()
 	close(s.pool)
+}
+
+// awaitRest waits until every slow request is dealt with, and the timeline has let go of its history.
+func (s *service) awaitRest() error {
+	for end := time.Now().Add(proftest.Patience); ; time.Sleep(50 * time.Millisecond) {
+		f, err := s.pages.Figures()
+		if err != nil {
+			return err
+		}
+		unsaved := f["slow_requests"] - f["captured"] - f["dropped_captures"]
+		if f["running_requests"]+unsaved+f["timeline_recording"]+f["timeline_memory_bytes"] == 0 {
+			return nil
+		}
+		if time.Now().After(end) {
+			return fmt.Errorf("the profiler did not come to rest: %v", f)
+		}
+	}
 }
 
 func (s *service) routes() http.Handler {
