@@ -2,10 +2,12 @@
 package middleware
 
 import (
+	"context"
 	"net/http"
 
 	"github.com/tailprof/tailprof"
 	"github.com/tailprof/tailprof/internal/engine"
+	"github.com/tailprof/tailprof/internal/snapshot"
 	"github.com/tailprof/tailprof/internal/traceparent"
 	"github.com/tailprof/tailprof/internal/track"
 )
@@ -51,28 +53,32 @@ type exchange struct {
 	request   *track.Request
 	writer    http.ResponseWriter // the server's
 	outer     *http.Request       // the server's
-	inner     http.Request        // our copy, with our context
-	route     route
-	later     laterRoute
-	pattern   string // outer.Pattern at the start
+	pattern   string              // outer.Pattern at the start
 	returned  bool
 	hasStatus bool
+	route     route
+	later     laterRoute
+	inner     http.Request // our copy, with our context
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	deadline := h.deadlines.read(r.Header)
-	ctx, cancel := h.deadlines.enforce(r.Context(), deadline)
-	defer cancel()
+	spec := track.Spec{Kind: track.HTTP}
+	ctx := r.Context()
+	if h.deadlines.on {
+		var cancel context.CancelFunc
+		spec.Deadline = h.deadlines.read(r.Header)
+		ctx, cancel = h.deadlines.enforce(ctx, spec.Deadline)
+		defer cancel()
+	}
 	if request := track.From(ctx); h.engine.Owns(request) && request.Kind() == track.HTTP {
 		h.serveAgain(w, r.WithContext(ctx), r, request)
 		return
 	}
 
-	x := &exchange{engine: h.engine, writer: w, outer: r, pattern: r.Pattern}
-	spec := track.Spec{
-		Kind: track.HTTP, Method: knownMethod(r.Method), Path: r.URL.Path, Deadline: deadline,
-		RouteSLAs: h.slas, Caller: traceparent.Parse(r.Header["Traceparent"]),
-	}
+	x := new(exchange)
+	x.engine, x.writer, x.outer, x.pattern = h.engine, w, r, r.Pattern
+	spec.Method, spec.Path, spec.RouteSLAs = knownMethod(r.Method), r.URL.Path, h.slas
+	spec.Traceparent = traceparent.First(r.Header["Traceparent"])
 	if h.mux != nil {
 		x.later = laterRoute{h.mux, r.Method, r.Host, r.URL.Path, r.URL.RawPath, r.Pattern}
 		spec.Finder = &x.later
@@ -83,7 +89,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if h.engine.ReadsHeaders() {
 		spec.Header = func(name string) string { return header(r, name) }
 	}
-	skip := h.skips(r)
+	skip := h.skip != nil && h.skips(r)
 	x.request = h.engine.Begin(ctx, &spec)
 	if skip {
 		// It still gets a context, by which /profiles knows the public port.
@@ -91,8 +97,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	x.inner = *r.WithContext(x.request.Context())
 
-	defer x.request.Enter(ctx).Restore()
-	defer x.finish()
+	defer x.finish(x.request.Enter(ctx))
 	watched := x.watch()
 	track.Handle(func() { h.next.ServeHTTP(watched, &x.inner) })
 	x.returned = true
@@ -114,13 +119,14 @@ func (h *handler) serveAgain(w http.ResponseWriter, inner, outer *http.Request, 
 	h.next.ServeHTTP(w, inner)
 }
 
-func (x *exchange) finish() {
+func (x *exchange) finish(labels snapshot.Saved) {
 	if !x.returned {
 		x.request.SetStatus(engine.StatusPanic, true)
 	}
 	x.takeRoute()
 	x.engine.End(x.request)
 	handBack(x.outer, &x.inner)
+	labels.Restore()
 }
 
 // takeRoute takes the pattern that a router left on our copy of the request.
@@ -161,11 +167,14 @@ func header(r *http.Request, name string) string {
 // knownMethod bounds the methods, which clients can make up.
 func knownMethod(method string) string {
 	switch method {
-	case http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete,
+	// Constants compare faster than text that came from the connection.
+	case http.MethodGet, "":
+		return http.MethodGet
+	case http.MethodPost:
+		return http.MethodPost
+	case http.MethodHead, http.MethodPut, http.MethodPatch, http.MethodDelete,
 		http.MethodConnect, http.MethodOptions, http.MethodTrace, "QUERY":
 		return method
-	case "":
-		return http.MethodGet
 	}
 	return "OTHER"
 }

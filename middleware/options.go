@@ -41,7 +41,7 @@ func WithSLA(route string, sla time.Duration) Option {
 		if o.slas == nil {
 			o.slas = track.RouteSLAs{}
 		}
-		method, pattern := splitPattern(route)
+		method, pattern := splitPattern(strings.TrimSpace(route))
 		o.slas[track.RouteKey{Method: strings.ToUpper(method), Route: pattern}] = sla
 	}}
 }

@@ -76,9 +76,14 @@ func routeOf(pattern string, r *http.Request) string {
 }
 
 func splitPattern(pattern string) (method, route string) {
+	isBlank := func(i int) bool { return pattern[i] == ' ' || pattern[i] == '\t' }
 	for i := 0; i < len(pattern) && pattern[i] != '/'; i++ {
-		if pattern[i] == ' ' || pattern[i] == '\t' {
-			return pattern[:i], strings.TrimSpace(pattern[i:])
+		if isBlank(i) {
+			method = pattern[:i]
+			for i < len(pattern) && isBlank(i) {
+				i++
+			}
+			return method, pattern[i:]
 		}
 	}
 	return "", pattern

@@ -29,23 +29,46 @@ type (
 	}
 )
 
+// The sets of them that its HTTP/1 and HTTP/2 writers have, and the mixtures that neither has.
+type (
+	http1Writer interface {
+		serverWriter
+		http.Hijacker
+		io.ReaderFrom
+	}
+	http2Writer interface {
+		serverWriter
+		http.Pusher
+	}
+	pushingHijacker interface {
+		http.Pusher
+		http.Hijacker
+	}
+	pushingReader interface {
+		http.Pusher
+		io.ReaderFrom
+	}
+)
+
 // watch returns a writer with the same optional interfaces as the server's, that
 // notes the status and the opening of a stream. httpsnoop covers every set of
 // interfaces, but takes some twenty allocations, so the two sets that net/http
 // has get types of their own.
 func (x *exchange) watch() http.ResponseWriter {
 	w := (*watcher)(x)
-	if _, ok := x.writer.(serverWriter); ok {
-		_, hijacks := x.writer.(http.Hijacker)
-		_, reads := x.writer.(io.ReaderFrom)
-		_, pushes := x.writer.(http.Pusher)
-		if hijacks && reads && !pushes {
-			return http1Watcher{w}
-		} else if pushes && !hijacks && !reads {
-			return http2Watcher{w}
-		}
+	// One switch is one look-up, where each assertion would be another.
+	switch x.writer.(type) {
+	case pushingHijacker, pushingReader:
+	case http1Writer:
+		return http1Watcher{w}
+	case http2Writer:
+		return http2Watcher{w}
 	}
-	return httpsnoop.Wrap(x.writer, httpsnoop.Hooks{
+	return w.snoop()
+}
+
+func (w *watcher) snoop() http.ResponseWriter {
+	return httpsnoop.Wrap(w.writer, httpsnoop.Hooks{
 		WriteHeader: func(httpsnoop.WriteHeaderFunc) httpsnoop.WriteHeaderFunc { return w.WriteHeader },
 		Write:       func(httpsnoop.WriteFunc) httpsnoop.WriteFunc { return w.Write },
 		WriteString: func(httpsnoop.WriteStringFunc) httpsnoop.WriteStringFunc { return w.WriteString },
@@ -83,26 +106,26 @@ func (w http2Watcher) Push(target string, opts *http.PushOptions) error {
 func (w *watcher) WriteHeader(code int) {
 	w.writer.WriteHeader(code)
 	if code == http.StatusOK {
-		w.noteStatus(statusOK)
+		w.hasStatus = true
 	} else if code > 200 || code == http.StatusSwitchingProtocols {
 		w.noteStatus(strconv.Itoa(code))
 	}
 }
 
 func (w *watcher) Write(b []byte) (int, error) {
-	w.noteStatus(statusOK)
+	w.hasStatus = true
 	return w.writer.Write(b)
 }
 
 func (w *watcher) WriteString(s string) (int, error) {
-	w.noteStatus(statusOK)
+	w.hasStatus = true
 	return w.writer.(io.StringWriter).WriteString(s)
 }
 
 func (w http1Watcher) ReadFrom(src io.Reader) (int64, error) {
 	n, err := w.writer.(io.ReaderFrom).ReadFrom(src)
 	if n > 0 {
-		w.noteStatus(statusOK)
+		w.hasStatus = true
 	}
 	return n, err
 }
@@ -126,11 +149,10 @@ func (w http1Watcher) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	return conn, buffers, err
 }
 
-const statusOK = "200"
-
 // noteStatus records the first status, which is the one that the client gets.
+// For 200, the default, setting hasStatus is enough.
 func (w *watcher) noteStatus(status string) {
-	if !w.hasStatus && status != statusOK { // which is the default
+	if !w.hasStatus {
 		w.request.SetStatus(status, false)
 	}
 	w.hasStatus = true
@@ -140,7 +162,7 @@ func (w *watcher) noteFlush() {
 	if w.request.Ended() {
 		return
 	}
-	w.noteStatus(statusOK)
+	w.hasStatus = true
 	mediaType, _, _ := strings.Cut(w.writer.Header().Get("Content-Type"), ";")
 	if strings.EqualFold(strings.TrimSpace(mediaType), "text/event-stream") {
 		w.streamOpened()

@@ -55,22 +55,25 @@ type Settings struct {
 
 // Engine is one profiler. Its zero value is one that is switched off.
 type Engine struct {
+	// What every request reads comes first, and shares a cache line.
+	registry *track.Registry
+	groupBy  grouping.Func
+	groups   *aggregate.Groups
+	timeline *timelineSource
+	closed   atomic.Bool
+	routes   aggregate.Routes
+
 	settings Settings
 	stats    stats.Set
 	marker   *snapshot.Marker
-	registry *track.Registry
-	routes   aggregate.Routes
-	groups   *aggregate.Groups
 	budget   *budget.Bucket
-	timeline *timelineSource
 	pipeline *capture.Pipeline
 	storage  *storage
 	handler  http.Handler
 
 	groupPanics *atomic.Int64
 
-	closed atomic.Bool
-	close  func() error
+	close func() error
 }
 
 // closeTimeout bounds Close.
@@ -81,14 +84,14 @@ const burstShare = budget.Window / 60.0
 
 // New starts an engine.
 func New(s Settings) (*Engine, error) {
-	e := &Engine{settings: s}
+	e := &Engine{settings: s, groupBy: s.GroupBy}
 	origin := findOrigin(s.Service)
 	var err error
 	if e.storage, err = openStorage(&s, origin, &e.stats); err != nil {
 		return nil, err
 	}
 	e.marker = snapshot.NewMarker()
-	e.registry = track.NewRegistry(track.Config{Rules: s.Rules, Marker: e.marker, Stats: &e.stats, Ended: e.ended})
+	e.registry = track.NewRegistry(track.Config{Rules: s.Rules, Marker: e.marker, Stats: &e.stats, Owner: (*owner)(e)})
 	e.groups = aggregate.NewGroups(s.MaxGroups, &e.stats)
 	e.budget = budget.New(s.CPUBudget * process.CPUs() / (1 + burstShare))
 	e.groupPanics = e.stats.Counter("groupby_panics", "Calls of Config.GroupBy that panicked.")

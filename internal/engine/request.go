@@ -14,7 +14,9 @@ import (
 // with Enter. The engine must not be Off.
 func (e *Engine) Begin(ctx context.Context, spec *track.Spec) *track.Request {
 	r := e.registry.Begin(ctx, spec)
-	e.group(r)
+	if e.groupBy != nil {
+		e.group(r)
+	}
 	return r
 }
 
@@ -22,11 +24,11 @@ func (e *Engine) Begin(ctx context.Context, spec *track.Spec) *track.Request {
 func (e *Engine) Owns(r *track.Request) bool { return r != nil && r.Registry() == e.registry }
 
 // ReadsHeaders reports whether a request's Spec needs its Header.
-func (e *Engine) ReadsHeaders() bool { return e.settings.GroupBy != nil }
+func (e *Engine) ReadsHeaders() bool { return e.groupBy != nil }
 
 // End stops judging a request. Any goroutine may call it, and more than once.
 func (e *Engine) End(r *track.Request) {
-	if e.settings.GroupBy != nil && !r.Ended() && snapshot.GoroutineID() == r.Goroutine() {
+	if e.groupBy != nil && !r.Ended() && snapshot.GoroutineID() == r.Goroutine() {
 		e.group(r)
 	}
 	r.End()
@@ -57,29 +59,32 @@ const StatusPanic = "panic"
 func noHeader(string) string { return "" }
 
 func (e *Engine) group(r *track.Request) {
-	if e.settings.GroupBy == nil {
-		return
-	}
 	route := r.Route()
 	request := grouping.Request{Name: e.routes.Of(r, route).Name, Method: r.Method(), Route: route, Path: r.Path(), Header: r.Header()}
 	if request.Header == nil {
 		request.Header = noHeader
 	}
 	key := request.Name
-	if err := safe.Call(func() error { key = e.settings.GroupBy(request); return nil }); err != nil {
+	if err := safe.Call(func() error { key = e.groupBy(request); return nil }); err != nil {
 		e.groupPanics.Add(1)
 		e.pipeline.Fault("in Config.GroupBy", err)
 	}
 	r.SetGroup(key)
 }
 
-// ended runs on the request path for every request.
-func (e *Engine) ended(r *track.Request, o track.Outcome) {
+// owner is the engine as its registry sees it.
+type owner Engine
+
+// Ended runs on the request path for every request.
+func (own *owner) Ended(r *track.Request, o track.Outcome) {
+	e := (*Engine)(own)
 	if o.Skipped || e.closed.Load() {
 		return
 	}
 	duration := o.End - r.Start()
-	e.timeline.finished(r, o.End)
+	if duration >= minHolder {
+		e.timeline.finished(r, o.End)
+	}
 	route := e.routes.Of(r, o.Route)
 	if !o.Grouped {
 		o.Group = route.Name

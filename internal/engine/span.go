@@ -23,7 +23,7 @@ func (e *Engine) LinkSpan(r *track.Request) bool {
 // SpanAttributes returns what is due to the span of a running request when that
 // span ends. One that is nearly slow gets its link, as it may yet be saved.
 func (e *Engine) SpanAttributes(r *track.Request) (attributes []attribute.KeyValue) {
-	if e.observes(r) && r.Age() >= r.Threshold()/4*3 {
+	if e.observes(r) && r.Age() >= track.NearlySlow(r.Threshold()) {
 		e.budget.Spend(budget.Measure(func() { attributes = e.attributes(r, r.Overdue()) }))
 	}
 	return attributes

@@ -12,14 +12,16 @@ import (
 
 // timelineSource fits the recorder to the tick loop and the pipeline. It is nil
 // when the timeline is off.
-type timelineSource struct{ recorder *timeline.Recorder }
+type timelineSource timeline.Recorder
+
+func (t *timelineSource) recorder() *timeline.Recorder { return (*timeline.Recorder)(t) }
 
 func startTimeline(e *Engine, maxBytes int64) *timelineSource {
 	if why := e.settings.TimelineOff; why != "" {
 		e.stats.SetSource("timeline", false, why)
 		return nil
 	}
-	return &timelineSource{timeline.New(timeline.Config{
+	return (*timelineSource)(timeline.New(timeline.Config{
 		Always: e.settings.TimelineAlways, Budget: e.budget, Stats: &e.stats, Logger: e.settings.Logger, MaxBytes: maxBytes,
 		Running: func() []timeline.Subject {
 			var subjects []timeline.Subject
@@ -28,7 +30,7 @@ func startTimeline(e *Engine, maxBytes int64) *timelineSource {
 			}
 			return subjects
 		},
-	})}
+	}))
 }
 
 func subject(r *track.Request, end clock.Time) timeline.Subject {
@@ -41,41 +43,41 @@ func subject(r *track.Request, end clock.Time) timeline.Subject {
 
 func (t *timelineSource) Want() {
 	if t != nil {
-		t.recorder.Want()
+		t.recorder().Want()
 	}
 }
 
 func (t *timelineSource) Dismiss() {
 	if t != nil {
-		t.recorder.Dismiss()
+		t.recorder().Dismiss()
 	}
 }
 
-func (t *timelineSource) Recording() bool { return t != nil && t.recorder.Recording() }
+func (t *timelineSource) Recording() bool { return t != nil && t.recorder().Recording() }
 
 // A shorter request cannot have held anything for long.
 const minHolder = 5 * time.Millisecond
 
 func (t *timelineSource) finished(r *track.Request, end clock.Time) {
-	if end-r.Start() >= minHolder && t.Recording() {
-		t.recorder.Finished(subject(r, end))
+	if t.Recording() {
+		t.recorder().Finished(subject(r, end))
 	}
 }
 
 func (t *timelineSource) Await(ctx context.Context, until clock.Time, hurry <-chan struct{}) {
 	if t != nil {
-		t.recorder.Await(ctx, until, hurry)
+		t.recorder().Await(ctx, until, hurry)
 	}
 }
 
 func (t *timelineSource) Refine(r *track.Request, end clock.Time, rep *report.Report) {
 	if t != nil {
-		t.recorder.Refine(subject(r, end), rep)
+		t.recorder().Refine(subject(r, end), rep)
 	}
 }
 
 func (t *timelineSource) Close() {
 	if t != nil {
-		t.recorder.Close()
+		t.recorder().Close()
 	}
 }

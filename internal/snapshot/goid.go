@@ -12,11 +12,16 @@ import (
 // GoroutineID returns the calling goroutine's id, as the execution trace shows
 // it. That takes nanoseconds on the fast path of amd64 and arm64, and
 // microseconds elsewhere.
-func GoroutineID() uint64 {
-	if offset := idOffset(); offset != 0 {
-		return uint64(peek[uintptr](getg() + offset))
+func GoroutineID() uint64 { return idAt(idOffset()) }
+
+// GoroutineID is the package's function, for the request path.
+func (m *Marker) GoroutineID() uint64 { return idAt(m.idOffset) }
+
+func idAt(offset uintptr) uint64 {
+	if offset == 0 {
+		return printedID()
 	}
-	return printedID()
+	return uint64(peek[uintptr](getg() + offset))
 }
 
 // G returns the address of the calling goroutine's descriptor, or 0 if unknown.

@@ -42,7 +42,11 @@ type Goroutine struct {
 
 // Marker owns one label key, so that several can mark the same goroutine.
 type Marker struct {
-	key    string
+	key string
+	// Copies, which save a request the cache misses of asking.
+	fast     bool
+	idOffset uintptr
+
 	serial atomic.Uint64
 }
 
@@ -52,7 +56,7 @@ var keysInUse sync.Map
 // NewMarker returns a marker with the first free key of "tailprof", "tailprof_2"...
 func NewMarker() *Marker {
 	for n := 1; ; n++ {
-		m := &Marker{key: "tailprof"}
+		m := &Marker{key: "tailprof", fast: Fast(), idOffset: idOffset()}
 		if n > 1 {
 			m.key += "_" + strconv.Itoa(n)
 		}
@@ -72,7 +76,7 @@ func (m *Marker) Release() { keysInUse.CompareAndDelete(m.key, m) }
 // Take calls visit for the goroutines of the process, marked or not, as they
 // were when it began. It stops the world twice.
 func (m *Marker) Take(visit func(Goroutine)) error {
-	if Fast() {
+	if m.fast {
 		return m.takeFast(visit)
 	}
 	return m.takePortable(visit)
@@ -90,7 +94,7 @@ type Mark struct {
 // Mark returns a new mark that also has the labels of parent and, on the fast
 // path, those of the calling goroutine.
 func (m *Marker) Mark(parent context.Context) Mark {
-	if Fast() {
+	if m.fast {
 		return m.markFast(parent)
 	}
 	return m.markPortable(parent)

@@ -41,13 +41,13 @@ func (l *Loop) survey(now clock.Time) risk {
 		}
 		route := l.Routes.Of(r, r.Route())
 		normal := route.P99(now)
-		if riskAge := max(suspicion, min(normal*3/2, threshold/4*3)); age < riskAge {
+		if riskAge := max(suspicion, min(normal*3/2, track.NearlySlow(threshold))); age < riskAge {
 			// Waking for each would cost more than the few milliseconds that it gains.
 			found.next = min(found.next, max(r.Start()+riskAge, now+l.Interval))
 			continue
 		}
 		found.atRisk = true
-		if age >= threshold/4*3 {
+		if age >= track.NearlySlow(threshold) {
 			l.NearlySlow(r)
 		}
 		if age > threshold {

@@ -10,13 +10,18 @@ import (
 	"go.opentelemetry.io/otel/trace"
 )
 
-// Parse returns the caller's span from the header's values. It is not valid
-// unless the first one is well formed, in either letter case.
-func Parse(values []string) trace.SpanContext {
+// First returns the one of a header's values that counts.
+func First(values []string) string {
 	if len(values) == 0 {
-		return trace.SpanContext{}
+		return ""
 	}
-	carrier := only(withoutNewFlags(strings.ToLower(strings.TrimSpace(values[0]))))
+	return values[0]
+}
+
+// Parse returns the caller's span. It is not valid unless the value is well
+// formed, in either letter case.
+func Parse(value string) trace.SpanContext {
+	carrier := only(withoutNewFlags(strings.ToLower(strings.TrimSpace(value))))
 	return trace.SpanContextFromContext(propagation.TraceContext{}.Extract(context.Background(), carrier))
 }
 

@@ -36,12 +36,12 @@ var cases = map[string]bool{
 
 func TestParseFollowsTraceContext(t *testing.T) {
 	for value, valid := range cases {
-		got := traceparent.Parse([]string{value, "ignored"})
+		got := traceparent.Parse(traceparent.First([]string{value, "ignored"}))
 		if got.IsValid() != valid || valid && (got.TraceID().String() != traceID || got.SpanID().String() != spanID) {
 			t.Errorf("%q gives %s and %s; want valid: %v", value, got.TraceID(), got.SpanID(), valid)
 		}
 	}
-	if traceparent.Parse(nil).IsValid() {
+	if traceparent.Parse(traceparent.First(nil)).IsValid() {
 		t.Error("no header gives a span")
 	}
 }
@@ -52,7 +52,7 @@ func FuzzParseInventsNoIDs(f *testing.F) {
 	}
 	grammar := regexp.MustCompile(`(?s)^[0-9a-f]{2}-([0-9a-f]{32})-([0-9a-f]{16})-[0-9a-f]{2}(-.*)?$`)
 	f.Fuzz(func(t *testing.T, value string) {
-		got := traceparent.Parse([]string{value})
+		got := traceparent.Parse(value)
 		parts := grammar.FindStringSubmatch(strings.ToLower(strings.TrimSpace(value)))
 		if got.IsValid() && (parts == nil || parts[1] != got.TraceID().String() || parts[2] != got.SpanID().String()) {
 			t.Errorf("%q gives %s and %s", value, got.TraceID(), got.SpanID())

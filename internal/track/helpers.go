@@ -78,7 +78,7 @@ func (s *Scope) Attach() (detach func()) {
 	mark := &s.mark
 	r.update(func() {
 		if s.attached == nil {
-			fresh := r.registry.config.Marker.Mark(s.Context())
+			fresh := r.registry.marker.Mark(s.Context())
 			s.attached = &fresh
 			r.claim(s.attached, report.Attached, s.phase)
 		}
@@ -131,7 +131,7 @@ func (s *Scope) Child(ctx context.Context, name string) (_ context.Context, end 
 		name = "(unnamed)"
 	}
 	child := &Scope{
-		request: r, mark: r.registry.config.Marker.Mark(ctx),
+		request: r, mark: r.registry.marker.Mark(ctx),
 		phase: safe.Clip(name, MaxName), deadline: earlier(ctx, s.deadline),
 	}
 	goroutine, role := snapshot.GoroutineID(), report.Child

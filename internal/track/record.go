@@ -40,11 +40,14 @@ func (r *Request) summary() report.Summary {
 	if !r.grouped {
 		s.Group = s.Name
 	}
-	if r.traceID.IsValid() {
+	if r.readTraceparent(); r.traceID.IsValid() {
 		s.TraceID = r.traceID.String()
 	}
 	if r.ended.Load() {
 		s.Duration, s.State = r.end-r.start, report.Done
+		if r.kind == HTTP && r.status == "" {
+			s.Status = "200" // what net/http sends unless it is told otherwise
+		}
 	}
 	return s
 }

@@ -1,13 +1,11 @@
 package track
 
 import (
+	"cmp"
 	"context"
-	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"go.opentelemetry.io/otel/trace"
 
 	"github.com/tailprof/tailprof/internal/clock"
 	"github.com/tailprof/tailprof/internal/safe"
@@ -20,18 +18,24 @@ type Config struct {
 	Rules  Rules
 	Marker *snapshot.Marker
 	Stats  *stats.Set
-	// Ended runs once for each request, on the goroutine that ends it.
-	Ended func(*Request, Outcome)
+	Owner  Owner
 }
+
+// Owner is told once of each request's end, on the goroutine that ends it.
+type Owner interface{ Ended(*Request, Outcome) }
 
 // Registry is the set of running requests. It is sharded, so that no lock is
 // shared by all of them.
 type Registry struct {
-	config Config
-	shards [64]shard
+	// What every request reads comes first, and shares a cache line.
+	marker    *snapshot.Marker
+	owner     Owner
+	rules     Rules
+	threshold time.Duration // of a request with the SLA of the rules and no deadline
+	alarm     atomic.Int64  // a request that can be at risk younger than this rings the bell
 
-	alarm atomic.Int64 // a request that can be at risk younger than this rings the bell
-	bell  chan struct{}
+	shards [64]shard
+	bell   chan struct{}
 
 	droppedAnnotations, droppedLogs, droppedHelpers, thinned *atomic.Int64
 }
@@ -48,12 +52,15 @@ type links struct{ prev, next *Request }
 func NewRegistry(config Config) *Registry {
 	set := config.Stats
 	g := &Registry{
-		config:             config,
+		marker: config.Marker, owner: config.Owner, rules: config.Rules, threshold: never,
 		bell:               make(chan struct{}, 1),
 		droppedAnnotations: set.Counter("dropped_annotations", "Tags, phases and spans past a request's cap."),
 		droppedLogs:        set.Counter("dropped_log_records", "A request's log records that later ones pushed out."),
 		droppedHelpers:     set.Counter("dropped_attachments", "Attached goroutines and threads past a request's cap."),
 		thinned:            set.Counter("bags_thinned", "Times that a request's samples were made coarser to fit."),
+	}
+	if g.rules.SLA > 0 {
+		g.threshold = g.rules.share(g.rules.SLA)
 	}
 	g.alarm.Store(int64(clock.Never))
 	return g
@@ -63,45 +70,33 @@ func NewRegistry(config Config) *Registry {
 type Spec struct {
 	Kind                Kind
 	Method, Route, Path string
-	Finder              RouteFinder       // in place of Route, where it is seldom needed before the end
-	RouteSLAs           RouteSLAs         // for a route without one, the registry's SLA holds
-	Deadline            time.Time         // that the caller sent; the context's counts too
-	Caller              trace.SpanContext // counts where the context has no span
+	Finder              RouteFinder // in place of Route, where it is seldom needed before the end
+	RouteSLAs           RouteSLAs   // for a route without one, the registry's SLA holds
+	Deadline            time.Time   // that the caller sent; the context's counts too
+	Traceparent         string      // counts where the context has no span
 	Header              func(string) string
 }
 
-// Begin registers a request whose handler is the calling goroutine.
+// Begin registers a request whose handler is the calling goroutine. Caches are
+// cold between a service's requests, so what few of them need is left for later.
 func (g *Registry) Begin(ctx context.Context, spec *Spec) *Request {
-	r := &Request{
-		registry: g, id: rand.Uint64(), goroutine: snapshot.GoroutineID(), start: clock.Now(),
-		kind: spec.Kind, method: spec.Method, path: spec.Path, header: spec.Header, routeSLAs: spec.RouteSLAs,
-		route: safe.Clip(spec.Route, MaxName), finder: spec.Finder, sla: g.config.Rules.SLA,
+	r := new(Request)
+	r.registry, r.goroutine, r.start, r.sla = g, g.marker.GoroutineID(), clock.Now(), g.rules.SLA
+	r.kind, r.method, r.path, r.header = spec.Kind, spec.Method, spec.Path, spec.Header
+	r.finder, r.routeSLAs, r.traceparent = spec.Finder, spec.RouteSLAs, spec.Traceparent
+	r.root.request, r.root.mark, r.root.deadline = r, g.marker.Mark(ctx), earlier(ctx, spec.Deadline)
+	if spec.Route != "" {
+		r.route = safe.Clip(spec.Route, MaxName)
 	}
-	if sla := spec.RouteSLAs.For(r.method, r.route); sla > 0 {
-		r.sla = sla
+	if r.routeSLAs == nil && r.root.deadline.IsZero() {
+		r.threshold.Store(int64(g.threshold))
+	} else {
+		r.sla = cmp.Or(max(r.routeSLAs.For(r.method, r.route), 0), r.sla)
+		r.judge()
 	}
-	r.root = Scope{request: r, mark: g.config.Marker.Mark(ctx), deadline: earlier(ctx, spec.Deadline)}
-	r.judge()
-
-	span := trace.SpanFromContext(ctx)
-	sc := span.SpanContext()
-	if !sc.IsValid() {
-		sc = spec.Caller
-	}
-	r.traceID, r.spanID = sc.TraceID(), sc.SpanID()
-	if span.IsRecording() {
-		r.span = span
-	}
+	r.takeSpan(ctx)
 	if spec.Kind == Job {
-		if outer := From(ctx); !outer.Ended() && outer.registry == g {
-			r.outer = outer
-			if _, outerSpan := outer.Trace(); outerSpan == r.spanID {
-				r.span = nil // that span is to link to the outer request
-			}
-			if !r.traceID.IsValid() {
-				r.traceID, r.spanID = outer.Trace()
-			}
-		}
+		r.nest(From(ctx))
 	}
 
 	s := g.shardOf(r)
@@ -113,6 +108,21 @@ func (g *Registry) Begin(ctx context.Context, spec *Spec) *Request {
 	s.mu.Unlock()
 	g.notice(r)
 	return r
+}
+
+// nest notes the request, if any, that a job runs inside of.
+func (r *Request) nest(outer *Request) {
+	if outer.Ended() || outer.registry != r.registry {
+		return
+	}
+	r.outer = outer
+	traceID, spanID := outer.Trace()
+	if spanID == r.spanID {
+		r.span = nil // that span is to link to the outer request
+	}
+	if !r.traceID.IsValid() {
+		r.traceID, r.spanID = traceID, spanID
+	}
 }
 
 // earlier returns the earlier of ctx's deadline and t. Zero is none.
@@ -128,7 +138,6 @@ func (g *Registry) shardOf(r *Request) *shard { return &g.shards[r.goroutine%uin
 func (g *Registry) remove(r *Request) {
 	s := g.shardOf(r)
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	prev, next := r.links.prev, r.links.next
 	if prev != nil {
 		prev.links.next = next
@@ -139,6 +148,7 @@ func (g *Registry) remove(r *Request) {
 		next.links.prev = prev
 	}
 	r.links = links{}
+	s.mu.Unlock()
 }
 
 // Running appends the registered requests to list, in no order. One that is
@@ -172,7 +182,7 @@ func (g *Registry) notice(r *Request) {
 }
 
 // Registered reports whether r is still in its registry. It leaves only after
-// Config.Ended has returned.
+// Owner.Ended has returned.
 func (r *Request) Registered() bool {
 	s := r.registry.shardOf(r)
 	s.mu.Lock()

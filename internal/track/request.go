@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/hex"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -34,42 +35,39 @@ const (
 
 // Request is one execution. Its methods are safe for concurrent use.
 type Request struct {
-	root      Scope
+	// What End reads comes first, in three cache lines: it often runs on another CPU than Begin.
 	registry  *Registry
 	links     links
-	id        uint64
 	goroutine uint64
 	start     clock.Time
-	kind      Kind
 	method    string
-	path      string
-	header    func(string) string
 	routeSLAs RouteSLAs
-
-	// outer is the request that this one, a job, runs inside of.
-	outer *Request
-
 	threshold atomic.Int64
 	ended     atomic.Bool
+	kind      Kind
 
-	mu        sync.Mutex
-	route     string
-	finder    RouteFinder // set until the route is known
-	routeSet  bool        // by the handler, which outranks any router
-	status    string
-	group     string
-	grouped   bool
-	sla       time.Duration
-	slaSet    bool // by the handler
-	end       clock.Time
-	wallStart int64 // in Unix nanoseconds; 0 until needed
-	skipped   bool
-	forced    bool
-	traceID   trace.TraceID
-	spanID    trace.SpanID
-	span      trace.Span // nil unless it is the request's own, and recording
-	unlinked  bool       // the span was adopted, and has no link to the profile yet
-	detail    *detail
+	mu                       sync.Mutex // for all from here to root
+	routeSet, slaSet         bool       // by the handler, which outranks any router
+	grouped, skipped, forced bool
+	unlinked                 bool // the span was adopted, and has no link to the profile yet
+	route                    string
+	finder                   RouteFinder // set until the route is known
+	group                    string
+	end                      clock.Time
+	status                   string
+	sla                      time.Duration
+	wallStart                int64  // in Unix nanoseconds; 0 until needed
+	traceparent              string // set until the ids are known
+	traceID                  trace.TraceID
+	spanID                   trace.SpanID
+	span                     trace.Span // nil unless it is the request's own, and recording
+	detail                   *detail
+
+	root   Scope
+	id     atomic.Uint64 // 0 until needed
+	path   string
+	header func(string) string
+	outer  *Request // that this one, a job, runs inside of
 }
 
 // detail is what few requests need.
@@ -96,7 +94,10 @@ func (r *Request) Context() context.Context { return r.root.Context() }
 
 // ID returns 16 hex digits.
 func (r *Request) ID() string {
-	return hex.EncodeToString(binary.BigEndian.AppendUint64(make([]byte, 0, 8), r.id))
+	for r.id.Load() == 0 {
+		r.id.CompareAndSwap(0, rand.Uint64())
+	}
+	return hex.EncodeToString(binary.BigEndian.AppendUint64(make([]byte, 0, 8), r.id.Load()))
 }
 
 // Registry returns the registry that the request began in.
@@ -212,18 +213,16 @@ func (r *Request) End() {
 		return
 	}
 	r.end = now
-	if r.kind == HTTP && r.status == "" {
-		r.status = "200" // what net/http sends unless it is told otherwise
-	}
 	o := r.outcome()
 	r.mu.Unlock()
 
 	if o.Slow {
+		r.Trace() // which lets go of a header of any length
 		r.noteCancellation()
 	}
 	// The owner first, so that a look-up finds a slow request at every moment.
 	defer r.registry.remove(r)
-	r.registry.config.Ended(r, o)
+	r.registry.owner.Ended(r, o)
 }
 
 func (r *Request) noteCancellation() {

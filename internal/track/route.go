@@ -41,11 +41,12 @@ func (r *Request) SetRoute(route string) { r.setRoute(route, true) }
 func (r *Request) RouteFound(route string) { r.setRoute(route, false) }
 
 func (r *Request) setRoute(route string, final bool) {
-	r.update(func() {
-		if final || !r.routeSet {
-			r.route, r.routeSet, r.finder = safe.Clip(route, MaxName), final, nil
-		}
-	})
+	route = safe.Clip(route, MaxName)
+	r.mu.Lock()
+	if !r.ended.Load() && (final || !r.routeSet) {
+		r.route, r.routeSet, r.finder = route, final, nil
+	}
+	r.mu.Unlock()
 	if r.routeSLAs != nil {
 		r.DefaultSLA(r.routeSLAs.For(r.method, r.Route()))
 	}

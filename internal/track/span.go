@@ -1,11 +1,37 @@
 package track
 
-import "go.opentelemetry.io/otel/trace"
+import (
+	"context"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/tailprof/tailprof/internal/traceparent"
+)
+
+// takeSpan takes the ids of the context's span, which outrank a traceparent.
+func (r *Request) takeSpan(ctx context.Context) {
+	span := trace.SpanFromContext(ctx)
+	if sc := span.SpanContext(); sc.IsValid() {
+		r.traceID, r.spanID, r.traceparent = sc.TraceID(), sc.SpanID(), ""
+	}
+	if span.IsRecording() {
+		r.span = span
+	}
+}
+
+// readTraceparent parses the header, the first time that the ids are needed. The caller holds mu.
+func (r *Request) readTraceparent() {
+	if r.traceparent != "" {
+		sc := traceparent.Parse(r.traceparent)
+		r.traceID, r.spanID, r.traceparent = sc.TraceID(), sc.SpanID(), ""
+	}
+}
 
 // Trace returns the request's trace and span ids, which may be zero.
 func (r *Request) Trace() (trace.TraceID, trace.SpanID) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.readTraceparent()
 	return r.traceID, r.spanID
 }
 
@@ -21,7 +47,7 @@ func (r *Request) Adopt(span trace.Span) (adopted bool) {
 	sc := span.SpanContext()
 	r.update(func() {
 		if adopted = r.span == nil; adopted {
-			r.span, r.traceID, r.spanID, r.unlinked = span, sc.TraceID(), sc.SpanID(), true
+			r.span, r.traceID, r.spanID, r.traceparent, r.unlinked = span, sc.TraceID(), sc.SpanID(), "", true
 		}
 	})
 	return adopted

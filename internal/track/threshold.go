@@ -14,6 +14,10 @@ type Rules struct {
 	Floor    time.Duration // a deadline cannot lower the threshold below this
 }
 
+func (rules *Rules) share(d time.Duration) time.Duration {
+	return time.Duration(min(rules.Fraction*float64(d), float64(never)))
+}
+
 // RouteSLAs is the routes that have an SLA of their own.
 type RouteSLAs map[RouteKey]time.Duration
 
@@ -52,6 +56,10 @@ func Suspicion(threshold time.Duration) time.Duration {
 	return min(threshold/10, 100*time.Millisecond)
 }
 
+// NearlySlow returns the age from which a request is at risk whatever is normal
+// for its route, and its span is linked to a profile that may yet be saved.
+func NearlySlow(threshold time.Duration) time.Duration { return threshold / 4 * 3 }
+
 // judge works the threshold out anew. The caller holds mu.
 func (r *Request) judge() {
 	threshold, _ := r.computeThreshold()
@@ -62,16 +70,13 @@ func (r *Request) computeThreshold() (time.Duration, basis) {
 	if r.forced {
 		return 0, byForce
 	}
-	rules := &r.registry.config.Rules
-	share := func(d time.Duration) time.Duration {
-		return time.Duration(min(rules.Fraction*float64(d), float64(never)))
-	}
+	rules := &r.registry.rules
 	threshold, why := never, byNothing
 	if r.sla > 0 {
-		threshold, why = share(r.sla), bySLA
+		threshold, why = rules.share(r.sla), bySLA
 	}
 	if left, ok := r.timeToDeadline(); ok {
-		if t := share(left); t < rules.Floor && rules.Floor < threshold {
+		if t := rules.share(left); t < rules.Floor && rules.Floor < threshold {
 			return rules.Floor, byFloor
 		} else if t >= rules.Floor && t < threshold {
 			return t, byDeadline
@@ -91,7 +96,7 @@ func (r *Request) timeToDeadline() (time.Duration, bool) {
 // The caller holds mu.
 func (r *Request) explainThreshold() (time.Duration, string) {
 	threshold, why := r.computeThreshold()
-	fraction := r.registry.config.Rules.Fraction
+	fraction := r.registry.rules.Fraction
 	left, _ := r.timeToDeadline()
 	left = left.Round(time.Millisecond)
 	switch why {

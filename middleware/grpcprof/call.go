@@ -68,7 +68,7 @@ func (c *call) begin(ctx context.Context, event *stats.Begin) {
 	if span := trace.SpanFromContext(ctx); span.SpanContext().IsValid() {
 		parent = trace.ContextWithSpan(parent, span)
 	} else {
-		spec.Caller = traceparent.Parse(metadata.ValueFromIncomingContext(ctx, "traceparent"))
+		spec.Traceparent = traceparent.First(metadata.ValueFromIncomingContext(ctx, "traceparent"))
 	}
 
 	r := s.engine.Begin(parent, &spec)
