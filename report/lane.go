@@ -24,7 +24,7 @@ const (
 	NoSource Source = "none"
 	Exact    Source = "exact"    // times and stack are from the timeline
 	Sampled  Source = "sampled"  // times are from the timeline, the stack from the nearest sample
-	Tick     Source = "tick"     // the nearest goroutine snapshot stands for it
+	Tick     Source = "tick"     // the nearest sample of stacks stands for it
 	Inferred Source = "inferred" // from ticks: a wait, shared among the goroutines it may have been for
 )
 

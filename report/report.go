@@ -59,7 +59,7 @@ type Report struct {
 	Deadline        time.Duration // time to the deadline at the start; 0 if none
 	Cancelled       string        // why the request's context ended early, if it did
 
-	// Ticks is the number of goroutine snapshots that saw the request, and
+	// Ticks is the number of times that the request's stacks were sampled, and
 	// TickGap the mean time that one of them stands for.
 	Ticks   int
 	TickGap time.Duration

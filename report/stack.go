@@ -4,6 +4,7 @@ package report
 const (
 	UnobservedFrame = "[unobserved]" // time that no source saw
 	TruncatedFrame  = "[truncated]"  // the root of a stack that was too deep
+	UnsampledFrame  = "[unsampled]"  // a goroutine was seen to run, but not where
 	StalledFrame    = "[stalled]"    // the whole process did not run
 )
 

@@ -27,21 +27,31 @@ func Lanes(rec track.Record) {
 		gap := report.Interval{Start: covered, End: end, Stack: symbol.Unobserved, State: report.Unobserved, Source: report.NoSource}
 		handler.Intervals, rep.Critical = interval.Extend(handler.Intervals, gap), interval.Extend(rep.Critical, gap)
 	}
-	for _, run := range rec.Runs {
+	for _, run := range handlerRuns(rec) {
+		if !seesHandler(run) {
+			continue
+		}
 		start, end := run.From-rec.Start, run.To-rec.Start
 		seen := names.nameAll(run.Sights, start, end)
-		if len(seen) > 0 && seen[0].role == report.Handler {
-			unobservedUntil(start)
-			handler.Intervals = interval.Extend(handler.Intervals, seen[0].Interval)
-			for _, iv := range critical(seen) {
-				rep.Critical = interval.Extend(rep.Critical, iv)
-			}
-			covered, seen = end, seen[1:]
+		unobservedUntil(start)
+		handler.Intervals = interval.Extend(handler.Intervals, seen[0].Interval)
+		for _, iv := range critical(seen) {
+			rep.Critical = interval.Extend(rep.Critical, iv)
 		}
-		others.add(seen)
+		covered = end
+	}
+	for _, run := range rec.Runs {
+		if seesHandler(run) {
+			run.Sights = run.Sights[1:]
+		}
+		others.add(names.nameAll(run.Sights, run.From-rec.Start, run.To-rec.Start))
 	}
 	unobservedUntil(rep.Duration)
 	rep.Lanes = append([]report.Lane{handler}, others.lanes...)
+}
+
+func seesHandler(run track.Run) bool {
+	return len(run.Sights) > 0 && run.Sights[0].Role == report.Handler
 }
 
 // Samples returns the critical view of one tick's sights, with a total of weight.
@@ -79,9 +89,12 @@ func (n namer) nameAll(sights []track.Sight, start, end time.Duration) []named {
 
 func (n namer) name(s track.Sight) named {
 	out := named{role: s.Role}
-	if s.Thread != nil {
+	switch {
+	case s.Thread != nil:
 		out.lane, out.id = s.Thread.Name(), uint64(s.Thread.ID())
-	} else {
+	case s.PCs == track.PCs{}:
+		out.Stack, out.State = symbol.Unsampled, report.Running
+	default:
 		out.Interval = n.goStack(s.PCs)
 		out.lane = out.Stack[0].Func
 	}

@@ -104,16 +104,9 @@ func (p *Pipeline) hungDue(all bool) []duePartial {
 // one: they were skipped, given a longer SLA, or dropped. Otherwise they would
 // read as interrupted after a restart.
 func (p *Pipeline) discardOrphans() {
-	var queued []*pending
 	for r := range p.hung.next {
 		// A request leaves the registry only after it was queued.
-		if !r.Ended() || r.Registered() {
-			continue
-		}
-		if !slices.ContainsFunc(queued, func(c *pending) bool { return c.request == r }) {
-			queued = p.queue.list()
-		}
-		if !slices.ContainsFunc(queued, func(c *pending) bool { return c.request == r }) {
+		if r.Ended() && !r.Registered() && !p.queue.has(r) {
 			p.Store.Discard(r.ID())
 			delete(p.hung.next, r)
 		}

@@ -65,6 +65,12 @@ func (q *queue) list() []*pending {
 	return slices.Clone(q.entries)
 }
 
+func (q *queue) has(r *track.Request) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return slices.ContainsFunc(q.entries, func(c *pending) bool { return c.request == r })
+}
+
 // begin claims c, unless it was dropped or claimed before.
 func (q *queue) begin(c *pending) bool {
 	q.mu.Lock()

@@ -12,16 +12,17 @@ import (
 // GoroutineID returns the calling goroutine's id, as the execution trace shows
 // it. That takes nanoseconds on the fast path of amd64 and arm64, and
 // microseconds elsewhere.
-func GoroutineID() uint64 { return idAt(idOffset()) }
+func GoroutineID() uint64 { return selfAt(idOffset()).ID }
 
-// GoroutineID is the package's function, for the request path.
-func (m *Marker) GoroutineID() uint64 { return idAt(m.idOffset) }
+// Self returns the calling goroutine.
+func (m *Marker) Self() Ref { return selfAt(m.idOffset) }
 
-func idAt(offset uintptr) uint64 {
-	if offset == 0 {
-		return printedID()
+func selfAt(idOffset uintptr) Ref {
+	if idOffset == 0 {
+		return Ref{ID: printedID()}
 	}
-	return uint64(peek[uintptr](getg() + offset))
+	g := getg()
+	return Ref{uint64(peek[uintptr](g + idOffset)), g}
 }
 
 // G returns the address of the calling goroutine's descriptor, or 0 if unknown.

@@ -14,3 +14,8 @@ func setLabels(unsafe.Pointer)
 
 //go:linkname goroutineProfile runtime.pprof_goroutineProfileWithLabels
 func goroutineProfile([]stackRecord, []unsafe.Pointer) (n int, ok bool)
+
+// expandCalls adds inlined calls to return addresses, and leaves out wrappers.
+//
+//go:linkname expandCalls runtime.pprof_fpunwindExpand
+func expandCalls(frames, calls []uintptr) int

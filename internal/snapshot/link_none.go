@@ -14,3 +14,4 @@ var errNotLinked = errors.New("built with the tag tailprof_portable, or by a Go 
 func getLabels() unsafe.Pointer                                    { return nil }
 func setLabels(unsafe.Pointer)                                     {}
 func goroutineProfile([]stackRecord, []unsafe.Pointer) (int, bool) { return 0, false }
+func expandCalls(_, _ []uintptr) int                               { return 0 }

@@ -13,6 +13,7 @@ import (
 // Stacks that stand for something other than code.
 var (
 	Unobserved = report.Stack{{Func: report.UnobservedFrame}}
+	Unsampled  = report.Stack{{Func: report.UnsampledFrame}}
 	Stalled    = report.Stack{{Func: report.StalledFrame}}
 	truncated  = &report.Frame{Func: report.TruncatedFrame}
 )

@@ -47,7 +47,7 @@ func (l *Loop) credit(reach, weight time.Duration) error {
 	}
 	shareWithOuter(hauls)
 
-	room := min(max(l.MaxSights/len(hauls), minBagRoom), maxBagRoom)
+	room := l.bagRoom(len(hauls))
 	var samples []baselineSample
 	for i := range hauls {
 		h := &hauls[i]
@@ -66,6 +66,8 @@ func (l *Loop) credit(reach, weight time.Duration) error {
 	}
 	return nil
 }
+
+func (l *Loop) bagRoom(bags int) int { return min(max(l.MaxSights/bags, minBagRoom), maxBagRoom) }
 
 // mostOverdue returns as many running requests as one tick has memory for.
 func (l *Loop) mostOverdue() []*track.Request {

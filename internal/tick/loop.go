@@ -56,17 +56,18 @@ type Loop struct {
 	Config
 	ticking sync.Mutex // held while a snapshot is being credited
 
-	running      []*track.Request
-	lastSeen     clock.Time // when a request last ran
-	eagerUntil   clock.Time // requests with short thresholds came lately
-	lastTick     clock.Time
-	calmSince    clock.Time // when the loop last woke from rest, or saw a request at risk
-	lastSlow     clock.Time // when a request was last past its threshold
-	jitter       float64    // of the next gap
-	wasRecording bool
-	costPerStack time.Duration
-	baseline     baseline
-	rate         rateMeter
+	running, atRisk []*track.Request
+	lastSeen        clock.Time // when a request last ran
+	eagerUntil      clock.Time // requests with short thresholds came lately
+	lastTick        clock.Time
+	calmSince       clock.Time // when the loop last woke from rest, or saw a request at risk
+	lastSlow        clock.Time // when a request was last past its threshold
+	jitter          float64    // of the next gap
+	wasRecording    bool
+	costPerStack    time.Duration
+	baseline        baseline
+	glances         glances
+	rate            rateMeter
 
 	ticks, faults, droppedGoroutines, droppedRequests, droppedBaseline *atomic.Int64
 }
@@ -96,6 +97,7 @@ func New(c Config) *Loop {
 		l.costPerStack *= 5
 	}
 	c.Stats.SetSource("ticks", true, snapshot.Path())
+	l.glances.init(c.Stats)
 	c.Stats.Gauge("tick_rate_hz", "Ticks a second achieved lately while a request was at risk.", l.rate.hertz)
 	return l
 }
@@ -171,12 +173,12 @@ func (l *Loop) look(now clock.Time) clock.Time {
 		l.Registry.SetAlarm(l.Horizon)
 	}
 	l.running = l.Registry.Running(l.running[:0])
-	defer clear(l.running)
+	defer func() { clear(l.running); clear(l.atRisk) }()
 	l.settleBaseline()
 	if len(l.running) > 0 {
 		l.lastSeen = now
 	} else if mayRest {
-		l.running, l.baseline.due = nil, 0
+		l.running, l.atRisk, l.baseline.due = nil, nil, 0
 		return clock.Never
 	}
 
@@ -184,19 +186,14 @@ func (l *Loop) look(now clock.Time) clock.Time {
 	l.Process.Crowd(risk.slow)
 	l.steerTimeline(now, risk)
 	weight := l.baselineDue(now)
-	if risk.atRisk {
+	if len(l.atRisk) > 0 {
 		l.calmSince = now
-		gap := l.gap(risk)
-		if now >= l.nextTick(gap) || l.recordingBegan() {
-			l.rate.add(now-l.lastTick, gap)
-			l.tick(max(minReach, gap), weight)
-			gap = l.gap(risk)
-		}
+		next := l.sample(now, risk, weight)
 		if risk.novel {
 			wake = min(wake, now+l.Interval)
 		}
 		// Looking costs in proportion to the requests, so it slows down with them.
-		return max(min(wake, l.nextTick(gap)), now+time.Duration(len(l.running))*lookPerRequest)
+		return max(min(wake, next), now+time.Duration(len(l.running))*lookPerRequest)
 	}
 	if weight > 0 && l.Budget.Level() > 0 {
 		l.tick(minReach, weight)
@@ -205,6 +202,22 @@ func (l *Loop) look(now clock.Time) clock.Time {
 		wake = min(wake, l.baseline.due)
 	}
 	return max(min(wake, risk.next), now+time.Duration(len(l.running))*lookPerRequest)
+}
+
+// sample glances and ticks as far as they are due, and returns when the next one is.
+func (l *Loop) sample(now clock.Time, found risk, weight time.Duration) clock.Time {
+	gap := l.gap(found)
+	next := l.glance(now, found, gap)
+	due := now >= l.nextTick(gap)
+	if due && weight == 0 && next != clock.Never && l.glancesSuffice(gap) {
+		return next
+	}
+	if due || l.recordingBegan() {
+		l.rate.add(now-l.lastTick, gap)
+		l.tick(max(minReach, gap), weight)
+		gap = l.gap(found)
+	}
+	return min(next, l.nextTick(gap))
 }
 
 func (l *Loop) nextTick(gap time.Duration) clock.Time {

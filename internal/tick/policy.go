@@ -16,7 +16,6 @@ const oldAge = 3 * time.Second
 
 // risk is what one look at the running requests found.
 type risk struct {
-	atRisk       bool
 	novel        bool // one at risk is neither old nor the next in a stream of like outliers
 	stream       bool // one at risk is the next in such a stream
 	wantTimeline bool
@@ -31,6 +30,7 @@ type risk struct {
 func (l *Loop) survey(now clock.Time) risk {
 	found := risk{next: clock.Never}
 	mayWantTimeline := false
+	l.atRisk = l.atRisk[:0]
 	for _, r := range l.running {
 		threshold, age := r.Threshold(), now-r.Start()
 		suspicion := track.Suspicion(threshold)
@@ -46,7 +46,7 @@ func (l *Loop) survey(now clock.Time) risk {
 			found.next = min(found.next, max(r.Start()+riskAge, now+l.Interval))
 			continue
 		}
-		found.atRisk = true
+		l.atRisk = append(l.atRisk, r)
 		if age >= track.NearlySlow(threshold) {
 			l.NearlySlow(r)
 		}

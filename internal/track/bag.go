@@ -36,12 +36,13 @@ func (p PCs) Slice() []uintptr {
 
 // Sight is alike goroutines, or a thread, at one tick.
 type Sight struct {
-	PCs    PCs // zero for a thread
+	PCs    PCs // zero for a thread, and for a glance at a running handler
 	Native nativehook.Sample
 	Thread nativehook.Thread
 	Role   report.Role
 	Phase  string
 	Count  int
+	Glance bool // it says nothing of the request's other goroutines
 }
 
 // Tick is all that one snapshot saw of a request.
@@ -74,11 +75,35 @@ type bag struct {
 func (r *Request) AddTick(t Tick, room int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	// A request that has just ended still gains from a tick taken while it ran.
-	if t.At < r.start || r.ended.Load() && t.At > r.end {
+	if !r.ranAt(t.At) {
 		return
 	}
-	b := &r.more().bag
+	d := r.more()
+	r.fill(&d.bag, t, room)
+	if d.glanced != nil {
+		r.fill(d.glanced, t, room)
+	}
+}
+
+// AddGlance records the handler's stack alone, or with zero pcs that it was running.
+func (r *Request) AddGlance(at clock.Time, reach time.Duration, pcs PCs, room int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.ranAt(at) {
+		return
+	}
+	d := r.more()
+	if d.glances++; d.glanced == nil {
+		d.glanced = new(d.bag)
+		d.glanced.runs = slices.Clone(d.bag.runs)
+	}
+	r.fill(d.glanced, Tick{At: at, Reach: reach, Sights: []Sight{{PCs: pcs, Role: report.Handler, Count: 1, Glance: true}}}, room)
+}
+
+// ranAt lets a request that has just ended gain from a tick taken while it ran.
+func (r *Request) ranAt(t clock.Time) bool { return t >= r.start && (!r.ended.Load() || t <= r.end) }
+
+func (r *Request) fill(b *bag, t Tick, room int) {
 	b.add(t, r.start)
 	for b.size > room && len(b.runs) > 2 {
 		b.thin()
@@ -104,6 +129,16 @@ func (b *bag) add(t Tick, start clock.Time) {
 	}
 	b.runs = append(b.runs, Run{from, to, t.Sights})
 	b.size += 1 + len(t.Sights)
+}
+
+// until returns a copy of the runs, cut off at end.
+func (b *bag) until(end clock.Time) (runs []Run) {
+	for _, run := range b.runs {
+		if run.To = min(run.To, end); run.From < run.To {
+			runs = append(runs, run)
+		}
+	}
+	return runs
 }
 
 // thin joins the shorter half of the pairs of neighbouring runs. One of a pair

@@ -62,7 +62,7 @@ func (r *Request) Outer() (outer *Request, sameGoroutine bool) {
 	if r.outer.Ended() {
 		return nil, false
 	}
-	return r.outer, r.outer.goroutine == r.goroutine
+	return r.outer, r.outer.handler.ID == r.handler.ID
 }
 
 // Attach counts the calling goroutine as working for the scope until detach.
@@ -72,7 +72,7 @@ func (s *Scope) Attach() (detach func()) {
 		return nothing
 	}
 	goroutine := snapshot.GoroutineID()
-	if goroutine == r.goroutine {
+	if goroutine == r.handler.ID {
 		return nothing
 	}
 	mark := &s.mark
@@ -97,7 +97,7 @@ func (r *Request) claim(mark *snapshot.Mark, role report.Role, phase string) {
 // and then calls after.
 func (r *Request) lend(before context.Context, mark *snapshot.Mark, goroutine uint64, after func()) func() {
 	stint := -1
-	if goroutine != r.goroutine {
+	if goroutine != r.handler.ID {
 		r.update(func() {
 			h := &r.more().helpers
 			if len(h.stints) == maxStints {
@@ -135,7 +135,7 @@ func (s *Scope) Child(ctx context.Context, name string) (_ context.Context, end 
 		phase: safe.Clip(name, MaxName), deadline: earlier(ctx, s.deadline),
 	}
 	goroutine, role := snapshot.GoroutineID(), report.Child
-	if goroutine == r.goroutine {
+	if goroutine == r.handler.ID {
 		role = report.Handler
 	}
 	index := -1

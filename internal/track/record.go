@@ -17,8 +17,10 @@ type Record struct {
 	// Report has the facts, but no lanes and no verdict.
 	Report     *report.Report
 	Start, End clock.Time
-	Runs       []Run   // within Start and End, in order
-	Phases     []Phase // child contexts only
+	Runs       []Run // within Start and End, in order
+	// Glanced is Runs with glances at the handler in between, or nil without any.
+	Glanced []Run
+	Phases  []Phase // child contexts only
 }
 
 // Summary returns the request's summary so far, without a verdict.
@@ -59,7 +61,7 @@ func (r *Request) Record() Record {
 	d := r.more()
 	rep := &report.Report{
 		Summary: r.summary(), Method: r.method, Route: r.knownRoute(), Path: safe.Clip(r.path, maxPath),
-		Cancelled: d.cancelled, Ticks: d.bag.ticks,
+		Cancelled: d.cancelled, Ticks: d.bag.ticks + d.glances,
 		Tags: maps.Clone(d.annotations.tags), Logs: slices.Clone(d.annotations.logs), Notes: d.notes(),
 	}
 	if r.spanID.IsValid() {
@@ -69,15 +71,17 @@ func (r *Request) Record() Record {
 	rep.Deadline, _ = r.timeToDeadline()
 
 	rec := Record{Report: rep, Start: r.start, End: r.start + rep.Duration}
-	var covered clock.Time
-	for _, run := range d.bag.runs {
-		if run.To = min(run.To, rec.End); run.From < run.To {
-			rec.Runs = append(rec.Runs, run)
-			covered += run.To - run.From
-		}
+	rec.Runs = d.bag.until(rec.End)
+	finest := rec.Runs
+	if d.glanced != nil {
+		rec.Glanced = d.glanced.until(rec.End)
+		finest = rec.Glanced
 	}
 	if rep.Ticks > 0 {
-		rep.TickGap = covered / clock.Time(rep.Ticks)
+		for _, run := range finest {
+			rep.TickGap += run.To - run.From
+		}
+		rep.TickGap /= clock.Time(rep.Ticks)
 	}
 	clip := func(p report.Phase) report.Phase {
 		p.Start = min(max(p.Start, 0), rep.Duration)
@@ -96,7 +100,11 @@ func (r *Request) Record() Record {
 }
 
 func (d *detail) notes() (notes []string) {
-	if d.bag.thinned {
+	if d.glances > 0 {
+		notes = append(notes, fmt.Sprintf("Snapshots of all goroutines were too dear for the full rate: of the %d samples, %d saw the handler alone, and its stack only while it waited.",
+			d.bag.ticks+d.glances, d.glances))
+	}
+	if d.bag.thinned || d.glanced != nil && d.glanced.thinned {
 		notes = append(notes, "The request outgrew its sample bag, so neighbouring ticks were joined: the total is right, the detail is coarser.")
 	}
 	if d.bag.left > 0 {

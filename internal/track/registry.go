@@ -81,7 +81,7 @@ type Spec struct {
 // cold between a service's requests, so what few of them need is left for later.
 func (g *Registry) Begin(ctx context.Context, spec *Spec) *Request {
 	r := new(Request)
-	r.registry, r.goroutine, r.start, r.sla = g, g.marker.GoroutineID(), clock.Now(), g.rules.SLA
+	r.registry, r.handler, r.start, r.sla = g, g.marker.Self(), clock.Now(), g.rules.SLA
 	r.kind, r.method, r.path, r.header = spec.Kind, spec.Method, spec.Path, spec.Header
 	r.finder, r.routeSLAs, r.traceparent = spec.Finder, spec.RouteSLAs, spec.Traceparent
 	r.root.request, r.root.mark, r.root.deadline = r, g.marker.Mark(ctx), earlier(ctx, spec.Deadline)
@@ -133,7 +133,7 @@ func earlier(ctx context.Context, t time.Time) time.Time {
 	return t
 }
 
-func (g *Registry) shardOf(r *Request) *shard { return &g.shards[r.goroutine%uint64(len(g.shards))] }
+func (g *Registry) shardOf(r *Request) *shard { return &g.shards[r.handler.ID%uint64(len(g.shards))] }
 
 func (g *Registry) remove(r *Request) {
 	s := g.shardOf(r)

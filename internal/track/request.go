@@ -14,6 +14,7 @@ import (
 
 	"github.com/tailprof/tailprof/internal/clock"
 	"github.com/tailprof/tailprof/internal/safe"
+	"github.com/tailprof/tailprof/internal/snapshot"
 )
 
 // Limits on text that callers control, in bytes.
@@ -38,7 +39,7 @@ type Request struct {
 	// What End reads comes first, in three cache lines: it often runs on another CPU than Begin.
 	registry  *Registry
 	links     links
-	goroutine uint64
+	handler   snapshot.Ref
 	start     clock.Time
 	method    string
 	routeSLAs RouteSLAs
@@ -73,6 +74,8 @@ type Request struct {
 // detail is what few requests need.
 type detail struct {
 	bag         bag
+	glanced     *bag // the ticks again, with glances between them; nil without a glance
+	glances     int
 	annotations annotations
 	helpers     helpers
 	cancelled   string
@@ -116,7 +119,10 @@ func (r *Request) Path() string { return r.path }
 func (r *Request) Header() func(string) string { return r.header }
 
 // Goroutine returns the id of the handler's goroutine.
-func (r *Request) Goroutine() uint64 { return r.goroutine }
+func (r *Request) Goroutine() uint64 { return r.handler.ID }
+
+// Handler returns the handler's goroutine.
+func (r *Request) Handler() snapshot.Ref { return r.handler }
 
 // Start returns when the request began.
 func (r *Request) Start() clock.Time { return r.start }

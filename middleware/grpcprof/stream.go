@@ -63,7 +63,7 @@ func (c *call) watchSilence(r *track.Request) {
 // seen it, it is taken to by the time that it would be saved.
 func awaitsEvents(r *track.Request, since time.Duration) bool {
 	rec := r.Record()
-	if rec.Report.Ticks == 0 {
+	if len(rec.Runs) == 0 {
 		return r.Overdue()
 	}
 	assemble.Lanes(rec)

@@ -70,7 +70,7 @@ func (p *page) evidence(r *report.Report) {
 	meaning := map[report.Source]string{
 		report.Exact:    "exact: times and stacks from the timeline",
 		report.Sampled:  "sampled: times from the timeline, stacks from the nearest sample",
-		report.Tick:     fmt.Sprintf("ticks: %s, each standing for about %s", plural(r.Ticks, "goroutine snapshot"), document.Duration(r.TickGap)),
+		report.Tick:     fmt.Sprintf("ticks: %s, each standing for about %s", plural(r.Ticks, "sample"), document.Duration(r.TickGap)),
 		report.Inferred: "inferred from ticks: a wait, shared among the goroutines it may have been for",
 		report.NoSource: "not observed",
 	}

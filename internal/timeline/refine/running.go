@@ -18,9 +18,6 @@ import (
 // was preempted. The stack of the next wait is no substitute: it would blame a
 // sleep for the computing before it.
 
-// unsampled ends the stack of running time that no sample stands for.
-var unsampled = &report.Frame{Func: "[unsampled]"}
-
 // A burst this long is real work, and not just the way from one wait to the next.
 const longBurst = time.Millisecond
 
@@ -126,7 +123,7 @@ func (w *workSamples) standIn(b *burst) report.Stack {
 	fallback, ok := w.fallbacks[key]
 	if !ok {
 		if outer := enclosing(b.before, b.after); len(outer) > 0 {
-			fallback = append(slices.Clip(outer), unsampled)
+			fallback = append(slices.Clip(outer), symbol.Unsampled...)
 		}
 		w.fallbacks[key] = fallback
 	}
