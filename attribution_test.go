@@ -75,6 +75,20 @@ func TestParallelChildrenCountOnce(t *testing.T) {
 	})
 }
 
+func TestChildsLaneHasTheApplicationsName(t *testing.T) {
+	bothSources(t, func(_ *testing.T, rig *proftest.Rig) error {
+		rep := rig.Profile(func(context.Context) {
+			var child sync.WaitGroup
+			child.Go(firstWait)
+			child.Wait()
+		})
+		if len(rep.Lanes) != 2 || !strings.HasSuffix(rep.Lanes[1].Name, ".firstWait") {
+			return fmt.Errorf("the lanes are %+v", rep.Lanes)
+		}
+		return nil
+	})
+}
+
 func TestGoroutinesPastTheCapAreCounted(t *testing.T) {
 	config := brisk()
 	config.MaxGoroutines = 5

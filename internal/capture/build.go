@@ -33,6 +33,7 @@ func (p *Pipeline) build(r *track.Request, full bool) *report.Report {
 		assemble.Throttle(rep, s.From-rec.Start, s.To-rec.Start, s.CPU)
 	}
 	assemble.Phases(rep, rec.Phases, r.Goroutine())
+	assemble.NameChildren(rep)
 	if rep.Ticks == 0 && len(rep.Critical) == 1 && rep.Critical[0].State == report.Unobserved {
 		rep.Notes = append(rep.Notes, "No tick fell within this request: it was too short, or the CPU budget was spent. /status shows the rate achieved.")
 	}

@@ -181,6 +181,19 @@ func TestCollectorIsMeasuredExactly(t *testing.T) {
 	}
 }
 
+func TestQueueToStartACollectionIsTheCollectorsTime(t *testing.T) {
+	h := recordingHarness(t)
+	h.eventually("a goroutine queues behind another's start of a cycle", func() bool {
+		rep := h.profile(func() { fanOut(slices.Repeat([]func(){runtime.GC}, 8)...) })
+		return slices.ContainsFunc(allIntervals(rep), func(iv report.Interval) bool {
+			if has(iv.Stack, "runtime.gcStart") && iv.State == report.Blocked {
+				t.Fatalf("an ordinary wait at %s", names(iv.Stack))
+			}
+			return has(iv.Stack, "runtime.gcStart") && iv.Reason == "assist"
+		})
+	})
+}
+
 func TestLargeRequestIsCoarsenedWithItsTotalsIntact(t *testing.T) {
 	const children, steps = 400, 3000
 	var mu sync.Mutex

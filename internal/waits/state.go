@@ -15,7 +15,7 @@ func State(raw report.Stack) report.State {
 	if len(raw) == 0 {
 		return report.Unobserved
 	}
-	if slices.ContainsFunc(raw, func(f *report.Frame) bool { return hasPrefix(f.Func, collector) }) {
+	if InCollector(raw) {
 		return report.GC
 	}
 	switch tip := raw[len(raw)-1].Func; {
@@ -25,6 +25,11 @@ func State(raw report.Stack) report.State {
 		return report.Syscall
 	}
 	return report.Running
+}
+
+// InCollector reports whether a goroutine does, or waits for, the garbage collector's work.
+func InCollector(stack report.Stack) bool {
+	return slices.ContainsFunc(stack, func(f *report.Frame) bool { return hasPrefix(f.Func, collector) })
 }
 
 var (

@@ -7,6 +7,7 @@ import (
 	"github.com/tailprof/tailprof/internal/interval"
 	"github.com/tailprof/tailprof/internal/symbol"
 	"github.com/tailprof/tailprof/internal/timeline/history"
+	"github.com/tailprof/tailprof/internal/waits"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -83,6 +84,9 @@ func (w *workSamples) describe(intervals []report.Interval, t track, bursts []bu
 			iv.State = report.Runnable
 		case history.Blocked:
 			iv.State, iv.Reason = report.Blocked, span.Reason.String()
+			if waits.InCollector(span.Stack[max(0, len(span.Stack)-3):]) { // it queued to start or end a cycle
+				iv.State, iv.Reason = report.GC, "assist"
+			}
 		case history.Syscall:
 			iv.State, iv.Reason = report.Syscall, callName(span.Stack)
 		case history.Assisting:
