@@ -49,7 +49,7 @@ func parse(args []string, log io.Writer) (*options, error) {
 		names = append(names, s.name)
 	}
 	chosen := choice(flags, "scenarios", names, "all")
-	measured := choice(flags, "subjects", slices.Sorted(maps.Keys(subjects)), "tailprof and bare, and the peers in fast, fast-10k and explain")
+	measured := choice(flags, "subjects", slices.Sorted(maps.Keys(subjects)), "tailprof and bare, the peers in fast, fast-10k and explain, and least in fast and long")
 	flags.IntVar(&o.seconds, "seconds", 0, "length of the measured window (default 8; 60 in crowd, 4 in explain)")
 	flags.DurationVar(&o.warmUp, "warmup", 2*time.Second, "load before the window")
 	flags.IntVar(&o.reps, "reps", 5, "pairs for tailprof; crowd and explain run once")

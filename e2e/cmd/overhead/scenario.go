@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 )
 
@@ -40,9 +41,9 @@ var (
 const crowdName, explainName = "crowd", "explain"
 
 var scenarios = []scenario{
-	{name: "fast", title: "no slow requests", connections: 16, seconds: 8, subjects: everyone, call: reference},
+	{name: "fast", title: "no slow requests", connections: 16, seconds: 8, subjects: append(slices.Clone(everyone), least), call: reference},
 	{name: "fast-10k", title: "no slow requests, 10,000 idle goroutines", idle: 10_000, connections: 16, seconds: 8, subjects: everyone, call: reference},
-	{name: "long", title: "requests of 80 to 160 ms", connections: 192, seconds: 8, subjects: withControl, call: long},
+	{name: "long", title: "requests of 80 to 160 ms", connections: 192, seconds: 8, subjects: []string{bare, ours, least}, call: long},
 	{name: "long-10k", title: "requests of 80 to 160 ms, 10,000 idle goroutines", idle: 10_000, connections: 192, seconds: 8, subjects: withControl, call: long},
 	{name: "slow", title: "1% slow", connections: 16, seconds: 8, subjects: withControl, call: someSlow},
 	{name: "slow-10k", title: "1% slow, 10,000 idle goroutines", idle: 10_000, connections: 16, seconds: 8, subjects: withControl, call: someSlow},

@@ -23,6 +23,7 @@ import (
 
 const (
 	bare       = "bare"
+	least      = "least"
 	ours       = "tailprof"
 	fgprofName = "fgprof"
 	cpuLabels  = "cpu-labels"
@@ -48,11 +49,35 @@ type findings struct {
 }
 
 var subjects = map[string]func(next http.Handler, dir string) (*subject, error){
-	bare: startBare, ours: startTailprof, fgprofName: startFgprof, cpuLabels: startCPULabels, flight: startFlightRecorder,
+	bare: startBare, least: startLeast, ours: startTailprof, fgprofName: startFgprof, cpuLabels: startCPULabels, flight: startFlightRecorder,
 }
 
 func startBare(next http.Handler, _ string) (*subject, error) {
 	return &subject{handler: next, finish: func(*findings) error { return nil }}, nil
+}
+
+// startLeast is the floor for any profiler of requests: it times and labels each
+// one and notes its status, and does nothing with them.
+func startLeast(next http.Handler, _ string) (*subject, error) {
+	type key struct{}
+	var total atomic.Int64
+	return startBare(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		start, watched := time.Now(), &statusWriter{ResponseWriter: w}
+		pprof.Do(context.WithValue(r.Context(), key{}, watched), pprof.Labels(requestLabel, "any"), func(ctx context.Context) {
+			next.ServeHTTP(watched, r.WithContext(ctx))
+		})
+		total.Add(int64(time.Since(start)))
+	}), "")
+}
+
+type statusWriter struct {
+	http.ResponseWriter
+	status int
+}
+
+func (w *statusWriter) Write(p []byte) (int, error) {
+	w.status = http.StatusOK
+	return w.ResponseWriter.Write(p)
 }
 
 func startTailprof(next http.Handler, dir string) (*subject, error) {

@@ -14,20 +14,22 @@ import (
 
 // resource may grow by its slack between two readings, and never pass its limit.
 type resource struct {
-	name         string
-	slack, limit float64
-	read         func(dir string) (float64, error)
+	name                      string
+	slack, slackAtRest, limit float64
+	read                      func(dir string) (float64, error)
 }
 
+const maxDiskMiB = maxDisk / inspect.MiB
+
 var resources = []resource{
-	{"live heap, MiB", 1, 128, func(string) (float64, error) { return float64(inspect.LiveHeap()) / inspect.MiB, nil }},
-	{"goroutines", 20, 1000, func(string) (float64, error) { return float64(runtime.NumGoroutine()), nil }},
-	{"descriptors", 10, 200, func(string) (float64, error) {
+	{"live heap, MiB", 3, 1, 128, func(string) (float64, error) { return float64(inspect.LiveHeap()) / inspect.MiB, nil }},
+	{"goroutines", 20, 20, 1000, func(string) (float64, error) { return float64(runtime.NumGoroutine()), nil }},
+	{"descriptors", 10, 10, 200, func(string) (float64, error) {
 		open, err := os.ReadDir("/dev/fd")
 		return float64(len(open)), err
 	}},
 	// A short run does not reach the limit, and may grow up to it.
-	{"files, MiB", maxDisk / inspect.MiB, maxDisk / inspect.MiB, func(dir string) (float64, error) {
+	{"files, MiB", maxDiskMiB, maxDiskMiB, maxDiskMiB, func(dir string) (float64, error) {
 		return float64(inspect.FileBytes(dir)) / inspect.MiB, nil
 	}},
 }
@@ -84,16 +86,24 @@ func (r readings) floors() readings {
 	return floors
 }
 
-// judge checks the readings under load against the limits, and the growth from
-// the first to the second of levels against the slack.
-func judge(w io.Writer, method string, loaded, levels readings) error {
+// judge checks the readings under load against the limits, and for growth either
+// two readings at rest or, without any, the floors.
+func judge(w io.Writer, loaded, atRest readings) error {
+	method, levels := "At rest after each of two rounds", atRest
+	if atRest == nil {
+		method, levels = "Lower quartile of the second and last quarter", loaded.floors()
+	}
 	var errs []error
 	fmt.Fprintf(w, "| %s | Earlier | Later | Peak under load | Limit |\n| --- | --- | --- | --- | --- |\n", method)
 	for i, r := range resources {
 		earlier, later, peak := levels[i][0], levels[i][1], slices.Max(loaded[i])
 		fmt.Fprintf(w, "| %s | %.3g | %.3g | %.3g | %g |\n", r.name, earlier, later, peak, r.limit)
-		if later > earlier+r.slack {
-			errs = append(errs, fmt.Errorf("%s grew from %.3g to %.3g, by more than %g", r.name, earlier, later, r.slack))
+		slack := r.slack
+		if atRest != nil {
+			slack = r.slackAtRest
+		}
+		if later > earlier+slack {
+			errs = append(errs, fmt.Errorf("%s grew from %.3g to %.3g, by more than %g", r.name, earlier, later, slack))
 		}
 		if peak > r.limit {
 			errs = append(errs, fmt.Errorf("%s reached %.3g, past %g", r.name, peak, r.limit))

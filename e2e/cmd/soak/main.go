@@ -97,7 +97,7 @@ func runSteadily(s *service, t *tally, duration time.Duration, dir string, out, 
 	if err := loaded.watch(duration, dir, log); err != nil {
 		return err
 	}
-	return judge(out, "Lower quartile of the second and last quarter", loaded, loaded.floors())
+	return judge(out, loaded, nil)
 }
 
 // runInRounds compares what is left after each of two equal loads.
@@ -111,7 +111,7 @@ func runInRounds(s *service, t *tally, duration time.Duration, dir string, out, 
 			return err
 		}
 	}
-	return judge(out, "At rest after each of two rounds", loaded, left)
+	return judge(out, loaded, left)
 }
 
 func checkFigures(f map[string]float64) error {

@@ -19,13 +19,13 @@ func TestALeakOfAnyResourceFails(t *testing.T) {
 		for i := range samples {
 			samples[i] = make([]float64, 16)
 		}
-		if err := judge(io.Discard, "", samples, samples.floors()); err != nil {
+		if err := judge(io.Discard, samples, nil); err != nil {
 			t.Fatal(err)
 		}
 		for n := range samples[leaking] {
 			samples[leaking][n] = float64(n) * r.slack / 4
 		}
-		if err := judge(io.Discard, "", samples, samples.floors()); err == nil || !strings.Contains(err.Error(), r.name+" grew") {
+		if err := judge(io.Discard, samples, nil); err == nil || !strings.Contains(err.Error(), r.name+" grew") {
 			t.Errorf("a leak of %s gave %v", r.name, err)
 		}
 	}
