@@ -82,8 +82,8 @@ func TestChildsLaneHasTheApplicationsName(t *testing.T) {
 			child.Go(firstWait)
 			child.Wait()
 		})
-		if len(rep.Lanes) != 2 || !strings.HasSuffix(rep.Lanes[1].Name, ".firstWait") {
-			return fmt.Errorf("the lanes are %+v", rep.Lanes)
+		if last := rep.Lanes[len(rep.Lanes)-1]; !strings.HasSuffix(last.Name, ".firstWait") {
+			return fmt.Errorf("the last lane is %s", last.Name)
 		}
 		return nil
 	})

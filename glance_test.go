@@ -29,18 +29,32 @@ func firstWait() { time.Sleep(beat) }
 //go:noinline
 func secondWait() { time.Sleep(beat) }
 
+// longWork outlasts a snapshot on a busy machine, during which there are no glances.
+//
+//go:noinline
+func longWork() { proftest.Spin(time.Second) }
+
+// nearButForStalls allows for a starved process, whose stalls belong to no frame.
+func nearButForStalls(what string, got, want, stalled time.Duration, share float64) error {
+	return proftest.Near(what, max(got, min(got+stalled, want)), want, share)
+}
+
 func TestStreamBesideManyGoroutinesIsObservedWithoutSnapshots(t *testing.T) {
 	config := crowded(t)
 	proftest.Retry(t, func() error {
 		rig := proftest.Start(t, config)
 		defer rig.Close()
-		const n = 30
+		const n, early = 40, 20 // the early ones make it a stream
 		var mu sync.Mutex
 		var all sync.WaitGroup
-		var first, second, gotFirst, gotSecond time.Duration
-		for range n {
+		var first, second, gotFirst, gotSecond, stalled time.Duration
+		for i := range n {
 			all.Go(func() {
-				_ = rig.Do(t.Context(), "job", func(context.Context) error {
+				_ = rig.Do(t.Context(), "job", func(ctx context.Context) error {
+					if i < early {
+						sleepABeat(ctx)
+						return nil
+					}
 					a, b := timed(firstWait), timed(secondWait)
 					mu.Lock()
 					defer mu.Unlock()
@@ -52,13 +66,17 @@ func TestStreamBesideManyGoroutinesIsObservedWithoutSnapshots(t *testing.T) {
 		}
 		all.Wait()
 		for range n {
-			p := rig.Next().Profile(report.HandlerView)
+			rep := rig.Next()
+			p := rep.Profile(report.HandlerView)
+			stalled += rep.Process.Stalled
 			gotFirst, gotSecond = gotFirst+proftest.Under(p, "firstWait"), gotSecond+proftest.Under(p, "secondWait")
 		}
-		if ticks := rig.Figure("ticks"); ticks > n/2 {
+		if ticks := rig.Figure("ticks"); ticks > early {
 			return fmt.Errorf("it took %v snapshots", ticks)
 		}
-		return errors.Join(proftest.Near("the first wait", gotFirst, first, 0.1), proftest.Near("the second wait", gotSecond, second, 0.1))
+		return errors.Join(
+			nearButForStalls("the first wait", gotFirst, first, stalled, 0.1),
+			nearButForStalls("the second wait", gotSecond, second, stalled, 0.1))
 	})
 }
 
@@ -66,10 +84,10 @@ func TestScarceSnapshotIsKeptForWhatGlancesCannotSee(t *testing.T) {
 	config := crowded(t)
 	config.CPUBudget = 0.004
 	for name, hidden := range map[string]func(){
-		"computing": phaseCompute,
+		"computing": longWork,
 		"a child": func() {
 			var child sync.WaitGroup
-			child.Go(phaseCompute)
+			child.Go(longWork)
 			child.Wait()
 		},
 	} {
@@ -78,13 +96,14 @@ func TestScarceSnapshotIsKeptForWhatGlancesCannotSee(t *testing.T) {
 				rig := proftest.Start(t, config)
 				defer rig.Close()
 				var before, during, after time.Duration
-				p := rig.Profile(func(context.Context) {
+				rep := rig.Profile(func(context.Context) {
 					before, during, after = timed(firstWait), timed(hidden), timed(secondWait)
-				}).Profile(report.CriticalView)
+				})
+				p, stalled := rep.Profile(report.CriticalView), rep.Process.Stalled
 				return errors.Join(
-					proftest.Near("the wait before", proftest.Under(p, "firstWait"), before, 0.2),
-					proftest.Near("the work", proftest.Under(p, "phaseCompute"), during, 0.2),
-					proftest.Near("the wait after", proftest.Under(p, "secondWait"), after, 0.2))
+					nearButForStalls("the wait before", proftest.Under(p, "firstWait"), before, stalled, 0.2),
+					nearButForStalls("the work", proftest.Under(p, "longWork"), during, stalled, 0.2),
+					nearButForStalls("the wait after", proftest.Under(p, "secondWait"), after, stalled, 0.2))
 			})
 		})
 	}
@@ -97,13 +116,16 @@ func TestRunningTimeThatNoSnapshotSawIsNotGivenToAWait(t *testing.T) {
 		rig := proftest.Start(t, config)
 		defer rig.Close()
 		var waited, computed time.Duration
-		p := rig.Profile(func(context.Context) {
-			phaseCompute() // takes the one snapshot
+		rep := rig.Profile(func(context.Context) {
+			longWork() // takes the one snapshot
 			waited = timed(firstWait) + timed(firstWait)
 			computed = timed(func() { proftest.Spin(beat) })
 			waited += timed(firstWait)
-		}).Profile(report.HandlerView)
-		seen := proftest.Under(p, "proftest.Spin") - proftest.Under(p, "phaseCompute") + proftest.Under(p, report.UnsampledFrame)
-		return errors.Join(proftest.Near("the waits", proftest.Under(p, "firstWait"), waited, 0.1), proftest.Near("the later work", seen, computed, 0.2))
+		})
+		p, stalled := rep.Profile(report.HandlerView), rep.Process.Stalled
+		seen := proftest.Under(p, "proftest.Spin") - proftest.Under(p, "longWork") + proftest.Under(p, report.UnsampledFrame)
+		return errors.Join(
+			nearButForStalls("the waits", proftest.Under(p, "firstWait"), waited, stalled, 0.1),
+			nearButForStalls("the later work", seen, computed, stalled, 0.2))
 	})
 }

@@ -285,19 +285,19 @@ func descend(ctx context.Context, depth int, arrived func()) {
 	<-ctx.Done()
 }
 
-// crowd parks n goroutines, each at a depth of its own, until the test ends.
-func crowd(t *testing.T, n int) {
+// crowd parks n goroutines, at so many different depths, until the test ends.
+func crowd(t *testing.T, n, depths int) {
 	var arrived, gone sync.WaitGroup
 	arrived.Add(n)
-	for depth := range n {
-		gone.Go(func() { descend(t.Context(), depth%200, arrived.Done) })
+	for i := range n {
+		gone.Go(func() { descend(t.Context(), i%depths, arrived.Done) })
 	}
 	arrived.Wait()
 	t.Cleanup(gone.Wait)
 }
 
 func TestPastMaxStacksDetailIsLostButNotTime(t *testing.T) {
-	crowd(t, 200)
+	crowd(t, 200, 20)
 	retry(t, func() error {
 		g := start(t, sampler.Config{MaxStacks: 10, Blocklist: []string{"testing."}, MaxCPU: 1})
 		awaitTicks(g, 20)
@@ -311,7 +311,7 @@ func TestPastMaxStacksDetailIsLostButNotTime(t *testing.T) {
 }
 
 func TestDeepStacksAreMarked(t *testing.T) {
-	crowd(t, 200)
+	crowd(t, 200, 200)
 	g := start(t, sampler.Config{})
 	awaitTicks(g, 1)
 	if r := g.Report(); timeIn(r, report.TruncatedFrame) == 0 {
@@ -320,7 +320,7 @@ func TestDeepStacksAreMarked(t *testing.T) {
 }
 
 func TestMaxCPUThinsOutTheSnapshots(t *testing.T) {
-	crowd(t, 500)
+	crowd(t, 500, 200)
 	g := start(t, sampler.Config{Frequency: 1000, MaxCPU: 0.0001})
 	awaitTicks(g, 1)
 	nap(300 * ms)

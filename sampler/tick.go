@@ -95,11 +95,8 @@ type stackKind struct {
 	ours    bool // a guard's own goroutine
 }
 
-// A sieve that cannot hold one snapshot's stacks names them all at every tick.
-const minSieve = 4096
-
 func newSieve(c Config) *sieve {
-	return &sieve{blocklist: c.Blocklist, limit: max(c.MaxStacks, minSieve), kinds: map[string]stackKind{}}
+	return &sieve{blocklist: c.Blocklist, limit: c.MaxStacks, kinds: map[string]stackKind{}}
 }
 
 func (s *sieve) kindOf(pcs []uintptr) stackKind {

@@ -40,7 +40,8 @@ type Goroutine struct {
 	Count  int
 }
 
-// Marker owns one label key, so that several can mark the same goroutine.
+// Marker owns one label key, so that several can mark the same goroutine. Its
+// zero value only takes snapshots.
 type Marker struct {
 	key string
 	// Copies, which save a request the cache misses of asking.
@@ -76,7 +77,7 @@ func (m *Marker) Release() { keysInUse.CompareAndDelete(m.key, m) }
 // Take calls visit for the goroutines of the process, marked or not, as they
 // were when it began. It stops the world twice.
 func (m *Marker) Take(visit func(Goroutine)) error {
-	if m.fast {
+	if Fast() {
 		return m.takeFast(visit)
 	}
 	return m.takePortable(visit)

@@ -46,6 +46,14 @@ func countByToken(t *testing.T, m *Marker) map[Token]int {
 	return counts
 }
 
+func TestZeroMarkerTakesTheSamePath(t *testing.T) {
+	park(t, 1, func() { pprof.SetGoroutineLabels(pprof.WithLabels(t.Context(), pprof.Labels("a", "b"))) })
+	pointers := false
+	if err := new(Marker).Take(func(g Goroutine) { pointers = pointers || g.Labels != 0 }); err != nil || pointers != Fast() {
+		t.Errorf("label pointers: %v, on %s; %v", pointers, Path(), err)
+	}
+}
+
 func TestMarkersKeepTheirMarksApart(t *testing.T) {
 	first, second := NewMarker(), NewMarker()
 	defer first.Release()

@@ -100,6 +100,20 @@ func TestChildrenOlderThanTheRecordingAreCountedOnce(t *testing.T) {
 	}
 }
 
+func TestLoneChildOlderThanTheRecordingHasOneLane(t *testing.T) {
+	h := newHarness(t, Config{}, realFlight)
+	signal, subject := make(chan int), make(chan Subject)
+	go func() { subject <- request(func() { fanOut(func() { waitForSignal(signal) }) }) }()
+	handler, child := stackIn("WaitGroup).Wait"), stackIn("waitForSignal")
+	h.begin()
+	close(signal)
+	s := <-subject
+	rep := h.refine(s, ticksOf(s, handler, child, 1))
+	if len(rep.Lanes) != 2 || rep.Lanes[1].ID == 0 || rep.Lanes[1].Intervals[0].Source != report.Tick {
+		t.Errorf("want ticks and then the timeline in one lane: %+v", rep.Lanes)
+	}
+}
+
 func TestWaitThatTimesOutKeepsWhatTicksInferred(t *testing.T) {
 	h := recordingHarness(t)
 	signal, subject := make(chan int), make(chan Subject)

@@ -11,6 +11,7 @@ import (
 	"io"
 	"log/slog"
 	"runtime/trace"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -189,8 +190,8 @@ func (r *Recorder) Refine(s Subject, rep *report.Report) {
 	err := safe.Call(func() error {
 		stretches, missing := r.archive.load(during)
 		r.mu.Lock()
-		if missing == "" && r.absentDuring.Intersect(during).Duration() > 0 {
-			missing = r.absence
+		if r.absentDuring.Intersect(during).Duration() > 0 {
+			missing = strings.TrimSuffix(r.absence+"; also, "+missing, "; also, ")
 		}
 		r.mu.Unlock()
 		refine.Report(

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -55,8 +56,15 @@ func TestAfterAnOutageEachCaptureHasArrivedOnceOrIsCounted(t *testing.T) {
 	fake.setFault(nil)
 	r.awaitEmptySpool(t)
 
-	arrived, dropped := len(storetest.All(t, r, store.Query{})), storetest.Figure(t, r.set, "dropped_uploads")
-	if arrived != len(storetest.All(t, local, store.Query{})) || dropped == 0 || arrived+dropped < saved || arrived+dropped > saved+parallelUploads {
+	inBucket := storetest.All(t, r, store.Query{})
+	for _, kept := range storetest.All(t, local, store.Query{}) {
+		if !slices.ContainsFunc(inBucket, func(s report.Summary) bool { return s.ID == kept.ID }) {
+			t.Errorf("%s is on disk, and has not arrived", kept.ID)
+		}
+	}
+	// One that was evicted while on its way both arrives and counts as dropped.
+	arrived, dropped := len(inBucket), storetest.Figure(t, r.set, "dropped_uploads")
+	if dropped == 0 || arrived+dropped < saved || arrived+dropped > saved+parallelUploads {
 		t.Errorf("%d arrived and %d were dropped, of %d", arrived, dropped, saved)
 	}
 	fake.locked(func() {

@@ -12,7 +12,7 @@ import (
 	"github.com/tailprof/tailprof/report"
 )
 
-var long = flag.Bool("long", false, "run the test of a 60 s request")
+var long = flag.Bool("long", false, "run the test of a 60 s request, and the flood with the default config; both need a quiet machine")
 
 func liveHeap() float64 {
 	runtime.GC()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"runtime/debug"
 	"runtime/pprof"
 	"runtime/trace"
 	"strings"
@@ -137,7 +138,13 @@ func TestOffLeavesTheFlightRecorderAlone(t *testing.T) {
 }
 
 func TestRecorderStepsBackFromAFloodOfMessages(t *testing.T) {
-	rig := proftest.Start(t, tailprof.Config{SLA: 2 * threshold})
+	// A busy machine may not reach the default's limit. A small memory cap lowers it to a sixth.
+	memoryLimit := debug.SetMemoryLimit(-1)
+	if !*long {
+		debug.SetMemoryLimit(64 << 20)
+	}
+	rig := proftest.Start(t, usual(threshold))
+	debug.SetMemoryLimit(memoryLimit)
 	var messages atomic.Int64
 	var stop atomic.Bool
 	defer stop.Store(true)
@@ -170,7 +177,5 @@ func TestRecorderStepsBackFromAFloodOfMessages(t *testing.T) {
 	}
 
 	stop.Store(true)
-	if !proftest.Race {
-		proftest.Eventually(t, "the timeline is back", func() bool { time.Sleep(200 * ms); return wantExact(rig) == nil })
-	}
+	proftest.Eventually(t, "the timeline is back", func() bool { time.Sleep(200 * ms); return wantExact(rig) == nil })
 }

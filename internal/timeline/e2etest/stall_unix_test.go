@@ -17,20 +17,26 @@ import (
 	"github.com/tailprof/tailprof/report"
 )
 
-const stoppedChild = "TAILPROF_TEST_STOPPED_CHILD"
+const (
+	stoppedChild = "TAILPROF_TEST_STOPPED_CHILD"
+	stopped      = 600 * ms
+)
 
 func TestStoppedProcessReadsAsAStallWhileRecording(t *testing.T) {
 	if os.Getenv(stoppedChild) != "" {
 		rig := proftest.Start(t, usual(threshold))
+		var spun time.Duration // with the stop
 		rep := rig.Profile(func(context.Context) {
 			awaitTimeline(t, rig, true, "recording")
 			fmt.Println("computing")
-			phaseCompute(300 * ms)
+			for lap := time.Duration(0); lap < stopped*9/10; spun += lap {
+				lap = timed(func() { phaseCompute(20 * ms) })
+			}
 			phaseSleep(threshold)
 		})
 		fmt.Println(rep.Verdict)
 		computed := proftest.Under(rep.Profile(report.HandlerView), "phaseCompute")
-		if !strings.Contains(rep.Verdict, "stalled") || computed > 300*ms || exactShare(rep) == 0 {
+		if !strings.Contains(rep.Verdict, "stalled") || computed > spun-stopped/2 || exactShare(rep) == 0 {
 			t.Error(wrong(rep, "%v computing", computed))
 		}
 		return
@@ -50,7 +56,7 @@ func TestStoppedProcessReadsAsAStallWhileRecording(t *testing.T) {
 		for lines := bufio.NewScanner(stdout); lines.Scan(); {
 			if said = append(said, lines.Text()); lines.Text() == "computing" {
 				_ = child.Process.Signal(syscall.SIGSTOP)
-				time.Sleep(600 * ms)
+				time.Sleep(stopped)
 				_ = child.Process.Signal(syscall.SIGCONT)
 			}
 		}

@@ -38,8 +38,20 @@ func (r *refiner) joinLanes() []report.Lane {
 		for _, s := range r.Stretches {
 			r.deduct(alike, membersByName[name], s)
 		}
+		if members := membersByName[name]; len(alike) == 1 && len(members) == 1 && members[0].parent == nil {
+			joinPast(&lanes[slices.IndexFunc(lanes, func(l report.Lane) bool { return l.ID == members[0].id })], alike[0])
+		}
 	}
 	return append(lanes, slices.DeleteFunc(ticks, func(lane report.Lane) bool { return len(lane.Intervals) == 0 })...)
+}
+
+// joinPast moves what ticks saw of a lone goroutine before recording began into its lane.
+func joinPast(lane, past *report.Lane) {
+	if past.Role == lane.Role && !slices.ContainsFunc(past.Intervals, func(iv report.Interval) bool {
+		return iv.Alike > 0 || iv.End > lane.Intervals[0].Start
+	}) {
+		lane.Intervals, past.Intervals = slices.Concat(past.Intervals, lane.Intervals), nil
+	}
 }
 
 // deduct takes the members out of tick lanes of the same name, within s. What
