@@ -53,12 +53,14 @@ func fourPhases(t testing.TB, config tailprof.Config) (float64, error) {
 		timed("phaseNetwork", func() { phaseNetwork(t, downstream) })
 		measured <- truth
 	})))
-	profile := rig.Next().Profile(report.HandlerView)
+	rep := rig.Next()
+	profile := rep.Profile(report.HandlerView)
 	var overlap, total time.Duration
 	for name, took := range <-measured {
 		overlap, total = overlap+min(took, proftest.Under(profile, name)), total+took
 	}
-	return float64(overlap) / float64(total), proftest.Near("the handler view", time.Duration(profile.Total()), total, 0.02)
+	// A machine that starves the process causes stalls, which belong to no phase.
+	return float64(overlap) / float64(total-rep.Process.Stalled), proftest.Near("the handler view", time.Duration(profile.Total()), total, 0.02)
 }
 
 func TestFourPhasesOverlapTheTruth(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tailprof/tailprof/internal/clock"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -97,6 +98,26 @@ func TestChildrenOlderThanTheRecordingAreCountedOnce(t *testing.T) {
 	exact := slices.DeleteFunc(slices.Clone(rep.Critical), func(iv report.Interval) bool { return iv.Source != report.Exact })
 	if timeIn(exact, "waitForSignal") < 100*ms {
 		t.Errorf("the wait was not followed: %s", describe(rep))
+	}
+}
+
+func TestChildThatTheClocksPutBeforeItsRequestIsFollowed(t *testing.T) {
+	h := recordingHarness(t)
+	var born, known clock.Time
+	var s Subject
+	h.eventually("a start that nothing interrupted", func() bool {
+		s = request(func() {
+			var wg sync.WaitGroup
+			born = clock.Now()
+			wg.Go(func() { slowChild(20 * ms) })
+			known = clock.Now()
+			wg.Wait()
+		})
+		return known-born < 50*time.Microsecond
+	})
+	s.Start = known + 100*time.Microsecond
+	if rep := h.report(s); timeIn(rep.Critical, "slowChild") < 19*ms {
+		t.Error(describe(rep))
 	}
 }
 

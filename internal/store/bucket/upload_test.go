@@ -118,7 +118,8 @@ func TestStopUploadsWhatIsStillRunning(t *testing.T) {
 func TestStopOutlastsThrottling(t *testing.T) {
 	var calls atomic.Int64
 	startFake(t).setFault(func(w http.ResponseWriter, r *http.Request) bool {
-		return calls.Add(1)%40 >= 30 && failWith(http.StatusServiceUnavailable, "SlowDown", "")(w, r)
+		// Bursts that the last capture, too, can outlast: each of closingAttempts makes two calls.
+		return calls.Add(1)%20 >= 15 && failWith(http.StatusServiceUnavailable, "SlowDown", "")(w, r)
 	})
 	var reports []*report.Report
 	for n := range 60 {

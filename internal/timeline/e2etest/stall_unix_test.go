@@ -28,9 +28,10 @@ func TestStoppedProcessReadsAsAStallWhileRecording(t *testing.T) {
 		var spun time.Duration // with the stop
 		rep := rig.Profile(func(context.Context) {
 			awaitTimeline(t, rig, true, "recording")
+			began := time.Now()
 			fmt.Println("computing")
-			for lap := time.Duration(0); lap < stopped*9/10; spun += lap {
-				lap = timed(func() { phaseCompute(20 * ms) })
+			for before := spun; spun-before < stopped*9/10; before, spun = spun, time.Since(began) {
+				phaseCompute(20 * ms)
 			}
 			phaseSleep(threshold)
 		})

@@ -125,6 +125,18 @@ func referenceFacts(t *testing.T, snapshot io.Reader) facts {
 	found := facts{}
 	frames := func(stack trace.Stack) []trace.StackFrame { return slices.Collect(stack.Frames()) }
 	var offset time.Duration
+	// A generation may lack a goroutine of the one before, yet have its end as a
+	// coroutine or a late sample of it. We read each generation by itself.
+	named, samples := map[int64]bool{}, facts{}
+	endGeneration := func() {
+		for id, own := range samples {
+			if named[id] {
+				found[-id] = append(found[-id], own...)
+			}
+		}
+		clear(named)
+		clear(samples)
+	}
 	r, err := trace.NewReader(snapshot)
 	for err == nil {
 		var ev trace.Event
@@ -135,14 +147,23 @@ func referenceFacts(t *testing.T, snapshot io.Reader) facts {
 		switch kind := ev.Kind(); {
 		case kind == trace.EventSync && ev.Sync().ClockSnapshot != nil:
 			offset = time.Duration(ev.Sync().ClockSnapshot.Mono) - time.Duration(ev.Sync().ClockSnapshot.Trace)
+			endGeneration()
 		case kind == trace.EventStateTransition && ev.StateTransition().Resource.Kind == trace.ResourceGoroutine:
 			change := ev.StateTransition()
 			id := int64(change.Resource.Goroutine())
-			switch from, to := change.Goroutine(); from {
+			from, to := change.Goroutine()
+			if from == trace.GoRunning && to == trace.GoNotExist && !named[id] {
+				continue
+			}
+			cause := int64(ev.Goroutine())
+			if named[id] = true; !named[cause] {
+				cause = 0
+			}
+			switch from {
 			case trace.GoUndetermined, to:
 				found.add(id, at, "is", to, frames(change.Stack))
 			case trace.GoWaiting, trace.GoNotExist:
-				found.add(id, at, from, to, frames(change.Stack), max(0, ev.Goroutine()), frames(ev.Stack()))
+				found.add(id, at, from, to, frames(change.Stack), cause, frames(ev.Stack()))
 			default:
 				found.add(id, at, from, to, frames(change.Stack), change.Reason)
 			}
@@ -151,12 +172,13 @@ func referenceFacts(t *testing.T, snapshot io.Reader) facts {
 		case kind == trace.EventRangeBegin && ev.Range().Name != "GC incremental sweep":
 			found.add(0, at, ev.Range().Name)
 		case kind == trace.EventStackSample && ev.Goroutine() > 0:
-			found.add(-int64(ev.Goroutine()), at, frames(ev.Stack()))
+			samples.add(int64(ev.Goroutine()), at, frames(ev.Stack()))
 		}
 	}
 	if !errors.Is(err, io.EOF) {
 		t.Fatal(err)
 	}
+	endGeneration()
 	return found
 }
 
@@ -184,7 +206,7 @@ func TestEventsAgreeWithGosOwnDecoder(t *testing.T) {
 	if len(got) != len(want) || len(want) < 20 {
 		t.Errorf("%d goroutines, want %d", len(got), len(want))
 	}
-	events, late := 0, 0
+	events, moved := 0, 0
 	for id, want := range want {
 		if len(got[id]) != len(want) {
 			t.Fatalf("goroutine %d has %d events, want %d", id, len(got[id]), len(want))
@@ -193,14 +215,15 @@ func TestEventsAgreeWithGosOwnDecoder(t *testing.T) {
 			if got[id][i].what != fact.what {
 				t.Fatalf("event %d of goroutine %d is\n%swant\n%s", i, id, got[id][i].what, fact.what)
 			}
-			if events++; (got[id][i].at - fact.at).Abs() > 10*time.Microsecond {
-				late++
+			// The reference moves a generation's first events behind the last of the one before.
+			if events++; fact.at-got[id][i].at > 10*time.Microsecond {
+				moved++
+			} else if got[id][i].at-fact.at > 10*time.Microsecond {
+				t.Fatalf("event %d of goroutine %d is at %v, want %v", i, id, got[id][i].at, fact.at)
 			}
 		}
 	}
-	// The reference moves a generation's first events behind the last of the one before.
-	t.Logf("%d events, %d of them at another time", events, late)
-	if late > events/10 {
-		t.Error("the clocks disagree")
+	if moved > events/2 {
+		t.Errorf("the clocks disagree: %d of %d events are early", moved, events)
 	}
 }

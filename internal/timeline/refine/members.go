@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tailprof/tailprof/internal/clock"
 	"github.com/tailprof/tailprof/internal/timeline/history"
@@ -17,6 +18,9 @@ const (
 	maxSpans    = 100_000
 	maxAncestry = 8 // generations of goroutines that are searched for a tie to a request
 )
+
+// The trace counts CPU cycles, whose rate the runtime may have measured badly on a busy machine.
+const clockError = 500 * time.Microsecond
 
 // member is a goroutine that worked for the request.
 type member struct {
@@ -59,11 +63,7 @@ func (r *refiner) findMembers() {
 					continue
 				}
 				m.tracks = append(m.tracks, t)
-				for birth := range s.Children(m.id, term) {
-					if !isPlumbing(birth.Func) {
-						r.admit(r.child(birth.Goroutine, birth.Func, m))
-					}
-				}
+				r.admitChildren(s, m, term)
 				for _, span := range t.spans {
 					if span.Waker != 0 && r.members[span.Waker] == nil && !rejected[span.Waker] && mayBeForOwnWork(span) {
 						rejected[span.Waker] = !r.recognise(s, m, span, seen)
@@ -75,6 +75,14 @@ func (r *refiner) findMembers() {
 	}
 	if r.partial {
 		r.note("The request had too many goroutines or events to follow them all; the rest comes from ticks.")
+	}
+}
+
+func (r *refiner) admitChildren(s *history.Stretch, parent *member, born history.Range) {
+	for birth := range s.Children(parent.id, born) {
+		if !isPlumbing(birth.Func) {
+			r.admit(r.child(birth.Goroutine, birth.Func, parent))
+		}
 	}
 }
 
@@ -160,6 +168,11 @@ func firstCall(stack report.Stack) string {
 func (r *refiner) recognise(s *history.Stretch, m *member, wait history.Span, seen map[string]*sighting) bool {
 	if len(wait.Wake) == 0 || isPlumbing(wait.Wake[0].Func) {
 		return false
+	}
+	if birth, ok := s.Birth(wait.Waker); ok && birth.Parent == r.req.Handler && birth.At < r.req.From && birth.At >= r.req.From-clockError {
+		// It only seems older than the request, and so do its younger siblings.
+		r.admitChildren(s, r.order[0], history.Range{From: birth.At, To: r.req.From})
+		return true
 	}
 	name := wait.Wake[0].Func
 	joined := wait.Reason == history.WaitGroup
