@@ -87,7 +87,8 @@ func TestGlanceGivesNoStackOfARunningOrEndedGoroutine(t *testing.T) {
 	var started, stop atomic.Bool
 	ref, _ := launch(t, m, func() {
 		time.Sleep(time.Millisecond) // a wait that must not linger
-		for started.Store(true); !stop.Load(); {
+		for !stop.Load() {
+			started.Store(true)
 		}
 	})
 	for !started.Load() {
@@ -136,7 +137,8 @@ func TestGlanceNeverMixesTwoStacks(t *testing.T) {
 	defer stop.Store(true)
 	ball := make(chan struct{})
 	go func() {
-		for range ball {
+		for open := true; open; {
+			_, open = <-ball
 		}
 	}()
 	ref, _ := launch(t, m, func() {
