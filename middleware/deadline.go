@@ -44,9 +44,6 @@ type deadlines struct {
 
 // read returns the deadline that the caller sent, or the zero time.
 func (d *deadlines) read(h http.Header) time.Time {
-	if !d.on {
-		return time.Time{}
-	}
 	left, found, malformed := deadline.Read(h, time.Now)
 	if malformed > 0 && d.malformed != nil {
 		d.malformed.Add(int64(malformed))

@@ -55,6 +55,7 @@ func (rs *Routes) Of(r *track.Request, route string) *Route {
 	}
 	slot := &rs.recent[hash%uint(len(rs.recent))]
 	found := slot.Load()
+	// Field by field, since comparing structs is a call into cold code.
 	if found == nil || found.key.route != route || found.key.method != key.method || found.key.kind != key.kind {
 		found = rs.lookUp(key)
 		slot.Store(found)

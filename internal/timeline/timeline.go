@@ -11,7 +11,6 @@ import (
 	"io"
 	"log/slog"
 	"runtime/trace"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -191,7 +190,10 @@ func (r *Recorder) Refine(s Subject, rep *report.Report) {
 		stretches, missing := r.archive.load(during)
 		r.mu.Lock()
 		if r.absentDuring.Intersect(during).Duration() > 0 {
-			missing = strings.TrimSuffix(r.absence+"; also, "+missing, "; also, ")
+			if missing != "" {
+				missing = "; also, " + missing
+			}
+			missing = r.absence + missing
 		}
 		r.mu.Unlock()
 		refine.Report(

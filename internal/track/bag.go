@@ -93,7 +93,7 @@ func (r *Request) AddGlance(at clock.Time, reach time.Duration, pcs PCs, room in
 		return
 	}
 	d := r.more()
-	if d.glances++; d.glanced == nil {
+	if d.glanced == nil {
 		d.glanced = new(d.bag)
 		d.glanced.runs = slices.Clone(d.bag.runs)
 	}

@@ -61,7 +61,7 @@ func (r *Request) Record() Record {
 	d := r.more()
 	rep := &report.Report{
 		Summary: r.summary(), Method: r.method, Route: r.knownRoute(), Path: safe.Clip(r.path, maxPath),
-		Cancelled: d.cancelled, Ticks: d.bag.ticks + d.glances,
+		Cancelled: d.cancelled, Ticks: d.finest().ticks,
 		Tags: maps.Clone(d.annotations.tags), Logs: slices.Clone(d.annotations.logs), Notes: d.notes(),
 	}
 	if r.spanID.IsValid() {
@@ -99,12 +99,15 @@ func (r *Request) Record() Record {
 	return rec
 }
 
+// finest returns the bag that has every sample.
+func (d *detail) finest() *bag { return cmp.Or(d.glanced, &d.bag) }
+
 func (d *detail) notes() (notes []string) {
-	if d.glances > 0 {
+	if d.glanced != nil {
 		notes = append(notes, fmt.Sprintf("Snapshots of all goroutines were too dear for the full rate: of the %d samples, %d saw the handler alone, and its stack only while it waited.",
-			d.bag.ticks+d.glances, d.glances))
+			d.glanced.ticks, d.glanced.ticks-d.bag.ticks))
 	}
-	if d.bag.thinned || d.glanced != nil && d.glanced.thinned {
+	if d.bag.thinned || d.finest().thinned {
 		notes = append(notes, "The request outgrew its sample bag, so neighbouring ticks were joined: the total is right, the detail is coarser.")
 	}
 	if d.bag.left > 0 {

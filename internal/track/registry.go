@@ -1,7 +1,6 @@
 package track
 
 import (
-	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -91,7 +90,9 @@ func (g *Registry) Begin(ctx context.Context, spec *Spec) *Request {
 	if r.routeSLAs == nil && r.root.deadline.IsZero() {
 		r.threshold.Store(int64(g.threshold))
 	} else {
-		r.sla = cmp.Or(max(r.routeSLAs.For(r.method, r.route), 0), r.sla)
+		if sla := r.routeSLAs.For(r.method, r.route); sla > 0 {
+			r.sla = sla
+		}
 		r.judge()
 	}
 	r.takeSpan(ctx)

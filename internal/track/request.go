@@ -75,7 +75,6 @@ type Request struct {
 type detail struct {
 	bag         bag
 	glanced     *bag // the ticks again, with glances between them; nil without a glance
-	glances     int
 	annotations annotations
 	helpers     helpers
 	cancelled   string

@@ -12,7 +12,7 @@ import (
 func (r *Request) takeSpan(ctx context.Context) {
 	span := trace.SpanFromContext(ctx)
 	if sc := span.SpanContext(); sc.IsValid() {
-		r.traceID, r.spanID, r.traceparent = sc.TraceID(), sc.SpanID(), ""
+		r.setIDs(sc)
 	}
 	if span.IsRecording() {
 		r.span = span
@@ -22,9 +22,13 @@ func (r *Request) takeSpan(ctx context.Context) {
 // readTraceparent parses the header, the first time that the ids are needed. The caller holds mu.
 func (r *Request) readTraceparent() {
 	if r.traceparent != "" {
-		sc := traceparent.Parse(r.traceparent)
-		r.traceID, r.spanID, r.traceparent = sc.TraceID(), sc.SpanID(), ""
+		r.setIDs(traceparent.Parse(r.traceparent))
 	}
+}
+
+// setIDs also drops the header, so that it cannot overwrite them later.
+func (r *Request) setIDs(sc trace.SpanContext) {
+	r.traceID, r.spanID, r.traceparent = sc.TraceID(), sc.SpanID(), ""
 }
 
 // Trace returns the request's trace and span ids, which may be zero.
@@ -47,7 +51,8 @@ func (r *Request) Adopt(span trace.Span) (adopted bool) {
 	sc := span.SpanContext()
 	r.update(func() {
 		if adopted = r.span == nil; adopted {
-			r.span, r.traceID, r.spanID, r.traceparent, r.unlinked = span, sc.TraceID(), sc.SpanID(), "", true
+			r.span, r.unlinked = span, true
+			r.setIDs(sc)
 		}
 	})
 	return adopted
