@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/tailprof/tailprof"
-	"github.com/tailprof/tailprof/internal/proftest"
-	"github.com/tailprof/tailprof/internal/snapshot"
+	"github.com/tailprof/tailprof/internal/label"
+	"github.com/tailprof/tailprof/internal/testutil/proftest"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -70,7 +70,7 @@ func TestFourPhasesOverlapTheTruth(t *testing.T) {
 	}{{0, 0.90}, {10000, 0.85}} {
 		for name, mode := range map[string]tailprof.TimelineMode{"default": tailprof.TimelineAuto, "ticks": tailprof.TimelineOff} {
 			t.Run(fmt.Sprintf("%s beside %d", name, c.idle), func(t *testing.T) {
-				if c.idle > 0 && (proftest.Race || !snapshot.Fast()) {
+				if c.idle > 0 && (proftest.Race || !label.Fast()) {
 					t.Skip("a snapshot of so many goroutines takes the whole budget in this build")
 				}
 				proftest.Idle(t, c.idle)

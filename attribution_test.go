@@ -18,8 +18,8 @@ import (
 	"github.com/google/pprof/profile"
 
 	"github.com/tailprof/tailprof/execctx"
-	"github.com/tailprof/tailprof/internal/proftest"
-	"github.com/tailprof/tailprof/internal/snapshot"
+	"github.com/tailprof/tailprof/internal/label"
+	"github.com/tailprof/tailprof/internal/testutil/proftest"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -192,7 +192,7 @@ func TestJobInsideARequestCountsForBoth(t *testing.T) {
 }
 
 func TestCPUProfileShowsOneLabelValue(t *testing.T) {
-	if !snapshot.Fast() {
+	if !label.Fast() {
 		t.Skip("the portable path needs a distinct value for each request")
 	}
 	rig := proftest.Start(t, brisk())

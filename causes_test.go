@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tailprof/tailprof/internal/proftest"
+	"github.com/tailprof/tailprof/internal/testutil/proftest"
 	"github.com/tailprof/tailprof/report"
 )
 

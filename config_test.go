@@ -11,7 +11,7 @@ import (
 
 	"github.com/tailprof/tailprof"
 	"github.com/tailprof/tailprof/execctx"
-	"github.com/tailprof/tailprof/internal/proftest"
+	"github.com/tailprof/tailprof/internal/testutil/proftest"
 	"github.com/tailprof/tailprof/middleware"
 	"github.com/tailprof/tailprof/sink"
 )

@@ -11,7 +11,7 @@ import (
 
 	"github.com/tailprof/tailprof"
 	"github.com/tailprof/tailprof/internal/format"
-	"github.com/tailprof/tailprof/internal/proftest"
+	"github.com/tailprof/tailprof/internal/testutil/proftest"
 )
 
 // testdata/v1 is what the demo left when it was killed. It stands for the

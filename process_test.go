@@ -17,7 +17,7 @@ import (
 	"github.com/tailprof/tailprof"
 	"github.com/tailprof/tailprof/execctx"
 	"github.com/tailprof/tailprof/internal/format/pproffmt"
-	"github.com/tailprof/tailprof/internal/proftest"
+	"github.com/tailprof/tailprof/internal/testutil/proftest"
 	"github.com/tailprof/tailprof/report"
 )
 

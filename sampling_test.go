@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/tailprof/tailprof"
-	"github.com/tailprof/tailprof/internal/proftest"
-	"github.com/tailprof/tailprof/internal/snapshot"
+	"github.com/tailprof/tailprof/internal/label"
+	"github.com/tailprof/tailprof/internal/testutil/proftest"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -182,7 +182,7 @@ func TestStormKeepsTheSlowestAndCountsTheRest(t *testing.T) {
 
 func TestStatusSaysWhichSnapshotsAreInUse(t *testing.T) {
 	ticks := proftest.Start(t, tailprof.Config{}).Status().Sources["ticks"]
-	if !ticks.On || strings.Contains(ticks.Why, "newer than tailprof") == snapshot.Fast() {
+	if !ticks.On || strings.Contains(ticks.Why, "newer than tailprof") == label.Fast() {
 		t.Errorf("ticks are %+v", ticks)
 	}
 }

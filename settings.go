@@ -11,9 +11,8 @@ import (
 	"time"
 
 	"github.com/tailprof/tailprof/internal/engine"
-	"github.com/tailprof/tailprof/internal/nativehook"
+	"github.com/tailprof/tailprof/internal/request"
 	"github.com/tailprof/tailprof/internal/safe"
-	"github.com/tailprof/tailprof/internal/track"
 )
 
 // settings checks c, applies the environment and fills in the defaults.
@@ -36,12 +35,12 @@ func (c Config) settings() (s engine.Settings, on bool, err error) {
 	}
 	base, _ := mountURL(c.BaseURL)
 	return engine.Settings{
-		Rules:   track.Rules{SLA: c.SLA, Fraction: cmp.Or(c.Fraction, 0.5), Floor: cmp.Or(c.DeadlineFloor, 10*time.Millisecond)},
+		Rules:   request.Rules{SLA: c.SLA, Fraction: cmp.Or(c.Fraction, 0.5), Floor: cmp.Or(c.DeadlineFloor, 10*time.Millisecond)},
 		GroupBy: c.GroupBy, MaxGroups: cmp.Or(c.MaxGroups, 400),
 		Dir: c.Dir, MaxDiskBytes: cmp.Or(c.MaxDiskBytes, 256<<20), MaxAge: cmp.Or(c.MaxAge, 14*24*time.Hour),
 		Period: cmp.Or(c.Period, 5*time.Minute), Sinks: slices.Clone(c.Sinks),
 		Interval: cmp.Or(c.Interval, 10*time.Millisecond), CPUBudget: cmp.Or(c.CPUBudget, 0.02), MaxGoroutines: cmp.Or(c.MaxGoroutines, 256),
-		TimelineAlways: c.Timeline == TimelineAlways, TimelineOff: timelineOff, Native: (*nativehook.Plugin)(c.Native),
+		TimelineAlways: c.Timeline == TimelineAlways, TimelineOff: timelineOff, Native: c.Native,
 		Authorize: c.Authorize, BaseURL: base, Service: c.Service, Logger: safe.Logger(c.Logger), MeterProvider: c.MeterProvider,
 	}, true, nil
 }

@@ -17,7 +17,9 @@ import (
 
 // Profiler watches requests and keeps the slow ones. It is safe for concurrent
 // use. A nil Profiler is one that is switched off.
-type Profiler engine.Engine
+type Profiler struct{ handle }
+
+type handle = engine.Handle
 
 // New starts a profiler. An invalid field or environment variable is an error
 // that names it. With TAILPROF=off in the environment, the profiler does nothing.
@@ -30,24 +32,27 @@ func New(config Config) (*Profiler, error) {
 		return new(Profiler), nil
 	}
 	e, err := engine.New(settings)
-	return (*Profiler)(e), err
+	if err != nil {
+		return nil, err
+	}
+	return &Profiler{engine.NewHandle(e)}, nil
 }
 
 // Close stops sampling and saves what is pending, within 5 s. A request that is
 // slow and still running is saved as far as it got. Requests may go on passing
 // through the middleware, unobserved. Further calls return the same result.
-func (p *Profiler) Close() error { return (*engine.Engine)(p).Close() }
+func (p *Profiler) Close() error { return engine.Of(p).Close() }
 
 // Handler serves /profiles: alone, under mux.Handle("/profiles/", ...), under
 // chi's Mount, or behind any other prefix. [Config.Authorize] guards it, and its
 // own requests are not profiled.
-func (p *Profiler) Handler() http.Handler { return (*engine.Engine)(p).Handler() }
+func (p *Profiler) Handler() http.Handler { return engine.Of(p).Handler() }
 
 // Do runs job on the calling goroutine and profiles it as a request. The name
 // is its route, so it should say what kind of job this is, not which one. Do
 // returns job's error, and lets its panic pass.
 func (p *Profiler) Do(ctx context.Context, name string, job func(context.Context) error) error {
-	return (*engine.Engine)(p).Do(ctx, name, job)
+	return engine.Of(p).Do(ctx, name, job)
 }
 
 // AllowLoopback is a [Config.Authorize] that admits direct loopback clients: the

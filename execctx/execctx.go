@@ -8,22 +8,34 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/tailprof/tailprof/internal/track"
+	"github.com/tailprof/tailprof/internal/request"
 )
 
 // Context is a profiled request, or a child of one. Its methods are safe for
-// concurrent use and on nil. Once the request has ended, its setters do nothing.
-type Context track.Scope
+// concurrent use, on nil and on the zero value. Once the request has ended,
+// its setters do nothing.
+type Context struct{ scope *request.Scope }
 
 // From returns the innermost execution context of ctx, or nil if there is none.
-func From(ctx context.Context) *Context { return (*Context)(track.ScopeFrom(ctx)) }
+func From(ctx context.Context) *Context {
+	scope := request.ScopeFrom(ctx)
+	if scope == nil {
+		return nil
+	}
+	return scope.Public(func() any { return &Context{scope} }).(*Context)
+}
 
-func (c *Context) scope() *track.Scope     { return (*track.Scope)(c) }
-func (c *Context) request() *track.Request { return c.scope().Request() }
+// request returns nil for nil and for the zero value.
+func (c *Context) request() *request.Request {
+	if c == nil {
+		return nil
+	}
+	return c.scope.Request()
+}
 
 // ID returns the request's id, by which /profiles/requests/{id} finds it.
 func (c *Context) ID() string {
-	if c == nil {
+	if c.request() == nil {
 		return ""
 	}
 	return c.request().ID()
@@ -31,17 +43,17 @@ func (c *Context) ID() string {
 
 // Name returns the name of the child context, or else of the request.
 func (c *Context) Name() string {
-	if c == nil {
+	if c.request() == nil {
 		return ""
 	}
-	return c.scope().Name()
+	return c.scope.Name()
 }
 
 // TraceID returns the id of the request's trace: that of the active
 // OpenTelemetry span, or else the one in the traceparent header. It is zero if
 // there is neither.
 func (c *Context) TraceID() (id trace.TraceID) {
-	if c != nil {
+	if c.request() != nil {
 		id, _ = c.request().Trace()
 	}
 	return id
@@ -50,7 +62,7 @@ func (c *Context) TraceID() (id trace.TraceID) {
 // SpanID returns the id of the request's span. Where the ids came from a
 // traceparent header, that is the caller's span.
 func (c *Context) SpanID() (id trace.SpanID) {
-	if c != nil {
+	if c.request() != nil {
 		_, id = c.request().Trace()
 	}
 	return id
@@ -59,10 +71,10 @@ func (c *Context) SpanID() (id trace.SpanID) {
 // Deadline returns the earliest of the context's deadline at the start and the
 // one that the caller sent. It is only observed: nothing is cancelled when it passes.
 func (c *Context) Deadline() (deadline time.Time, ok bool) {
-	if c == nil {
+	if c.request() == nil {
 		return time.Time{}, false
 	}
-	return c.scope().Deadline()
+	return c.scope.Deadline()
 }
 
 // Remaining returns the time to the deadline, which is negative once that has passed.
@@ -77,21 +89,21 @@ func (c *Context) Remaining() (left time.Duration, ok bool) {
 // SetRoute names the request's route, for routers that tailprof cannot ask.
 // Pass a pattern such as "/orders/:id", never a raw path. An empty route is ignored.
 func (c *Context) SetRoute(route string) {
-	if c != nil && route != "" {
+	if c.request() != nil && route != "" {
 		c.request().SetRoute(route)
 	}
 }
 
 // SetStatus sets the request's status, in place of the HTTP or gRPC one.
 func (c *Context) SetStatus(status string) {
-	if c != nil {
+	if c.request() != nil {
 		c.request().SetStatus(status, true)
 	}
 }
 
 // SetSLA gives this request its own SLA. One that is not positive is ignored.
 func (c *Context) SetSLA(sla time.Duration) {
-	if c != nil {
+	if c.request() != nil {
 		c.request().SetSLA(sla)
 	}
 }
@@ -99,7 +111,7 @@ func (c *Context) SetSLA(sla time.Duration) {
 // SetTag adds a fact to the request's report. A request keeps 32 tags, with keys
 // of up to 200 bytes and values of up to 512.
 func (c *Context) SetTag(key, value string) {
-	if c != nil {
+	if c.request() != nil {
 		c.request().SetTag(key, value)
 	}
 }
@@ -107,14 +119,14 @@ func (c *Context) SetTag(key, value string) {
 // Skip stops sampling the request, and keeps it out of every list and
 // aggregate. Use it for a long poll.
 func (c *Context) Skip() {
-	if c != nil {
+	if c.request() != nil {
 		c.request().Skip()
 	}
 }
 
 // Capture has the request sampled from now on, and saved however fast it is.
 func (c *Context) Capture() {
-	if c != nil {
+	if c.request() != nil {
 		c.request().Force()
 	}
 }
@@ -123,7 +135,7 @@ func (c *Context) Capture() {
 // the request of ctx. Call detach on the same goroutine when that work is done.
 // Goroutines that a request starts need no attaching. With no request in ctx,
 // Attach does nothing.
-func Attach(ctx context.Context) (detach func()) { return track.ScopeFrom(ctx).Attach() }
+func Attach(ctx context.Context) (detach func()) { return request.ScopeFrom(ctx).Attach() }
 
 // Child begins a named phase of the request of ctx, on the calling goroutine.
 // Its samples count for the request, and the report shows the phase on the
@@ -133,10 +145,10 @@ func Attach(ctx context.Context) (detach func()) { return track.ScopeFrom(ctx).A
 // with or without a request. The child's deadline is never later than its parent's.
 func Child(ctx context.Context, name string, timeout time.Duration) (child context.Context, end func()) {
 	if timeout <= 0 {
-		return track.ScopeFrom(ctx).Child(ctx, name)
+		return request.ScopeFrom(ctx).Child(ctx, name)
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
-	child, endPhase := track.ScopeFrom(ctx).Child(ctx, name)
+	child, endPhase := request.ScopeFrom(ctx).Child(ctx, name)
 	return child, func() {
 		endPhase()
 		cancel()

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tailprof/tailprof/internal/request"
 	"github.com/tailprof/tailprof/internal/safe"
-	"github.com/tailprof/tailprof/internal/track"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -41,11 +41,11 @@ type logHandler struct {
 }
 
 func (h *logHandler) Enabled(ctx context.Context, level slog.Level) bool {
-	return !track.From(ctx).Ended() || h.next.Enabled(ctx, level)
+	return !request.From(ctx).Ended() || h.next.Enabled(ctx, level)
 }
 
 func (h *logHandler) Handle(ctx context.Context, record slog.Record) error {
-	if r := track.From(ctx); !r.Ended() {
+	if r := request.From(ctx); !r.Ended() {
 		// As text now, since the values may change or hold much memory.
 		var text strings.Builder
 		for _, a := range h.attrs {

@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tailprof/tailprof/internal/deadline"
-	"github.com/tailprof/tailprof/internal/track"
+	"github.com/tailprof/tailprof/internal/header/deadline"
+	"github.com/tailprof/tailprof/internal/request"
 )
 
 // Deadlines says how to treat the deadlines that callers send.
@@ -110,7 +110,7 @@ func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func earliestDeadline(ctx context.Context) (time.Time, bool) {
 	at, ok := ctx.Deadline()
-	if scope := track.ScopeFrom(ctx); scope != nil && !detached(ctx, scope.Context()) {
+	if scope := request.ScopeFrom(ctx); scope != nil && !detached(ctx, scope.Context()) {
 		if observed, has := scope.Deadline(); has && (!ok || observed.Before(at)) {
 			return observed, true
 		}
@@ -120,8 +120,8 @@ func earliestDeadline(ctx context.Context) (time.Time, bool) {
 
 // detached reports whether ctx was cut loose from the request's context, as by
 // context.WithoutCancel. The caller does not wait for such work.
-func detached(ctx, request context.Context) bool {
-	return ctx.Done() == nil && request.Done() != nil || request.Err() != nil && ctx.Err() == nil
+func detached(ctx, req context.Context) bool {
+	return ctx.Done() == nil && req.Done() != nil || req.Err() != nil && ctx.Err() == nil
 }
 
 // CloseIdleConnections lets http.Client's method of that name reach the base.

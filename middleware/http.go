@@ -7,9 +7,9 @@ import (
 
 	"github.com/tailprof/tailprof"
 	"github.com/tailprof/tailprof/internal/engine"
-	"github.com/tailprof/tailprof/internal/snapshot"
-	"github.com/tailprof/tailprof/internal/traceparent"
-	"github.com/tailprof/tailprof/internal/track"
+	"github.com/tailprof/tailprof/internal/header/traceparent"
+	"github.com/tailprof/tailprof/internal/label"
+	"github.com/tailprof/tailprof/internal/request"
 )
 
 // HTTP returns middleware that makes each request known to prof. Wrap the whole
@@ -19,7 +19,7 @@ import (
 // interfaces, and its panics pass through. A request stops being judged when it
 // is hijacked, or first flushes a text/event-stream.
 func HTTP(prof *tailprof.Profiler, opts ...Option) func(http.Handler) http.Handler {
-	e := (*engine.Engine)(prof)
+	e := engine.Of(prof)
 	var o options
 	for _, opt := range opts {
 		opt.apply(&o)
@@ -50,7 +50,7 @@ type handler struct {
 // exchange is the state of one request.
 type exchange struct {
 	engine    *engine.Engine
-	request   *track.Request
+	request   *request.Request
 	writer    http.ResponseWriter // the server's
 	outer     *http.Request       // the server's
 	pattern   string              // outer.Pattern at the start
@@ -62,7 +62,7 @@ type exchange struct {
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	spec := track.Spec{Kind: track.HTTP}
+	spec := request.Spec{Kind: request.HTTP}
 	ctx := r.Context()
 	if h.deadlines.on {
 		var cancel context.CancelFunc
@@ -70,8 +70,8 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel = h.deadlines.enforce(ctx, spec.Deadline)
 		defer cancel()
 	}
-	if request := track.From(ctx); h.engine.Owns(request) && request.Kind() == track.HTTP {
-		h.serveAgain(w, r.WithContext(ctx), r, request)
+	if req := request.From(ctx); h.engine.Owns(req) && req.Kind() == request.HTTP {
+		h.serveAgain(w, r.WithContext(ctx), r, req)
 		return
 	}
 
@@ -99,27 +99,27 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 	defer x.finish(x.request.Enter(ctx))
 	watched := x.watch()
-	track.Handle(func() { h.next.ServeHTTP(watched, &x.inner) })
+	request.Handle(func() { h.next.ServeHTTP(watched, &x.inner) })
 	x.returned = true
 }
 
 // serveAgain handles a request that has passed this profiler's middleware before.
 // It stays one request, which gains this middleware's options.
-func (h *handler) serveAgain(w http.ResponseWriter, inner, outer *http.Request, request *track.Request) {
-	if inner.URL.Path == request.Path() || isWildcard(request.Route()) {
-		if found := findRoute(h.router, inner).pattern; found != "" && isWildcard(request.Route()) {
-			request.RouteFound(found)
+func (h *handler) serveAgain(w http.ResponseWriter, inner, outer *http.Request, req *request.Request) {
+	if inner.URL.Path == req.Path() || isWildcard(req.Route()) {
+		if found := findRoute(h.router, inner).pattern; found != "" && isWildcard(req.Route()) {
+			req.RouteFound(found)
 		}
-		request.DefaultSLA(h.slas.For(request.Method(), request.Route()))
+		req.DefaultSLA(h.slas.For(req.Method(), req.Route()))
 		if h.skips(inner) {
-			request.Skip()
+			req.Skip()
 		}
 	}
 	defer handBack(outer, inner)
 	h.next.ServeHTTP(w, inner)
 }
 
-func (x *exchange) finish(labels snapshot.Saved) {
+func (x *exchange) finish(labels label.Saved) {
 	if !x.returned {
 		x.request.SetStatus(engine.StatusPanic, true)
 	}

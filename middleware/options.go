@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tailprof/tailprof/internal/track"
+	"github.com/tailprof/tailprof/internal/request"
 )
 
 // Option changes what [HTTP] does.
@@ -20,7 +20,7 @@ func (opt Option) apply(o *options) {
 
 type options struct {
 	router    http.Handler
-	slas      track.RouteSLAs
+	slas      request.RouteSLAs
 	skip      []func(*http.Request) bool
 	deadlines deadlines
 }
@@ -39,10 +39,10 @@ func WithRouter(router http.Handler) Option {
 func WithSLA(route string, sla time.Duration) Option {
 	return Option{func(o *options) {
 		if o.slas == nil {
-			o.slas = track.RouteSLAs{}
+			o.slas = request.RouteSLAs{}
 		}
 		method, pattern := splitPattern(strings.TrimSpace(route))
-		o.slas[track.RouteKey{Method: strings.ToUpper(method), Route: pattern}] = sla
+		o.slas[request.RouteKey{Method: strings.ToUpper(method), Route: pattern}] = sla
 	}}
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/tailprof/tailprof"
 	"github.com/tailprof/tailprof/execctx"
 	"github.com/tailprof/tailprof/grouping"
-	"github.com/tailprof/tailprof/internal/proftest"
+	"github.com/tailprof/tailprof/internal/testutil/proftest"
 	"github.com/tailprof/tailprof/middleware"
 	"github.com/tailprof/tailprof/report"
 )

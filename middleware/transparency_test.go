@@ -21,8 +21,8 @@ import (
 
 	"github.com/tailprof/tailprof"
 	"github.com/tailprof/tailprof/execctx"
-	"github.com/tailprof/tailprof/internal/proftest"
-	"github.com/tailprof/tailprof/internal/snapshot"
+	"github.com/tailprof/tailprof/internal/label"
+	"github.com/tailprof/tailprof/internal/testutil/proftest"
 	"github.com/tailprof/tailprof/middleware"
 )
 
@@ -148,7 +148,7 @@ func TestLabelsAreRestored(t *testing.T) {
 		proftest.Get(t, proftest.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			labelled := pprof.WithLabels(r.Context(), pprof.Labels("host", "mine"))
 			pprof.SetGoroutineLabels(labelled)
-			if !snapshot.Fast() { // which can know only the labels of the context
+			if !label.Fast() { // which can know only the labels of the context
 				r = r.WithContext(labelled)
 			}
 			defer func() { labels <- ownLabels() }()

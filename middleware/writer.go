@@ -11,7 +11,7 @@ import (
 
 	"github.com/felixge/httpsnoop"
 
-	"github.com/tailprof/tailprof/internal/snapshot"
+	"github.com/tailprof/tailprof/internal/label"
 )
 
 // The optional interfaces that all of net/http's writers have.
@@ -171,7 +171,7 @@ func (w *watcher) noteFlush() {
 
 // streamOpened judges the request by the time up to now.
 func (w *watcher) streamOpened() {
-	if snapshot.GoroutineID() == w.request.Goroutine() {
+	if label.GoroutineID() == w.request.Goroutine() {
 		(*exchange)(w).takeRoute()
 	}
 	w.engine.End(w.request)

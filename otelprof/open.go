@@ -7,7 +7,7 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/tailprof/tailprof/internal/track"
+	"github.com/tailprof/tailprof/internal/request"
 )
 
 // openSpans finds the request of a span that ends, since OnEnd has no context.
@@ -27,7 +27,7 @@ type spanKey struct {
 }
 
 type openSpan struct {
-	request weak.Pointer[track.Request] // so that it is freed without waiting for a sweep
+	request weak.Pointer[request.Request] // so that it is freed without waiting for a sweep
 	own     bool
 }
 
@@ -38,7 +38,7 @@ func (o *openSpans) locate(id trace.SpanContext) (*shard, spanKey) {
 	return &o.shards[int(key.span[len(key.span)-1])%len(o.shards)], key
 }
 
-func (o *openSpans) add(id trace.SpanContext, r *track.Request, own bool) {
+func (o *openSpans) add(id trace.SpanContext, r *request.Request, own bool) {
 	entry := openSpan{weak.Make(r), own}
 	s, key := o.locate(id)
 	s.mu.Lock()
@@ -54,7 +54,7 @@ func (o *openSpans) add(id trace.SpanContext, r *track.Request, own bool) {
 }
 
 // take forgets a span, and returns its request or nil.
-func (o *openSpans) take(id trace.SpanContext) (r *track.Request, own bool) {
+func (o *openSpans) take(id trace.SpanContext) (r *request.Request, own bool) {
 	s, key := o.locate(id)
 	s.mu.Lock()
 	entry := s.spans[key]

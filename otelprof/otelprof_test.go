@@ -13,8 +13,8 @@ import (
 
 	"github.com/tailprof/tailprof"
 	"github.com/tailprof/tailprof/execctx"
-	"github.com/tailprof/tailprof/internal/proftest"
-	"github.com/tailprof/tailprof/internal/track"
+	"github.com/tailprof/tailprof/internal/request"
+	"github.com/tailprof/tailprof/internal/testutil/proftest"
 )
 
 func tracerWith(p sdktrace.SpanProcessor) trace.Tracer {
@@ -58,10 +58,10 @@ func TestSpansThatNeverEndLeakNothing(t *testing.T) {
 	rig := proftest.Start(t, tailprof.Config{SLA: time.Hour})
 	p := NewSpanProcessor(rig.Profiler).(*processor)
 	tracer := tracerWith(p)
-	var last weak.Pointer[track.Request]
+	var last weak.Pointer[request.Request]
 	for range 2000 {
 		_ = rig.Do(t.Context(), "job", func(ctx context.Context) error {
-			last = weak.Make(track.From(ctx))
+			last = weak.Make(request.From(ctx))
 			for range 10 {
 				tracer.Start(ctx, "forgotten")
 			}

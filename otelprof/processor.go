@@ -14,7 +14,7 @@ import (
 
 	"github.com/tailprof/tailprof"
 	"github.com/tailprof/tailprof/internal/engine"
-	"github.com/tailprof/tailprof/internal/track"
+	"github.com/tailprof/tailprof/internal/request"
 )
 
 // NewSpanProcessor returns a processor that puts a request's spans on its
@@ -27,7 +27,7 @@ import (
 // threshold, and never the verdict: the SDK has no hook just before a span ends.
 func NewSpanProcessor(prof *tailprof.Profiler, next ...sdktrace.SpanProcessor) sdktrace.SpanProcessor {
 	return &processor{
-		engine: (*engine.Engine)(prof),
+		engine: engine.Of(prof),
 		next:   slices.DeleteFunc(slices.Clone(next), func(p sdktrace.SpanProcessor) bool { return p == nil }),
 	}
 }
@@ -81,8 +81,8 @@ func (p *processor) each(ctx context.Context, do func(sdktrace.SpanProcessor, co
 }
 
 // running returns the request of ctx if e is judging it.
-func running(ctx context.Context, e *engine.Engine) *track.Request {
-	if r := track.From(ctx); !e.Off() && e.Owns(r) && !r.Ended() {
+func running(ctx context.Context, e *engine.Engine) *request.Request {
+	if r := request.From(ctx); !e.Off() && e.Owns(r) && !r.Ended() {
 		return r
 	}
 	return nil
@@ -90,8 +90,8 @@ func running(ctx context.Context, e *engine.Engine) *track.Request {
 
 // standsFor reports whether a span that starts inside a request is one for the
 // whole of it. A handler's query is not, even where it starts a trace.
-func standsFor(r *track.Request, kind trace.SpanKind, parent trace.SpanContext) bool {
-	if r.Kind() != track.Job {
+func standsFor(r *request.Request, kind trace.SpanKind, parent trace.SpanContext) bool {
+	if r.Kind() != request.Job {
 		return kind == trace.SpanKindServer
 	}
 	if kind == trace.SpanKindServer || kind == trace.SpanKindConsumer {

@@ -18,7 +18,7 @@ func NewSampler(prof *tailprof.Profiler, base sdktrace.Sampler) sdktrace.Sampler
 	if base == nil {
 		base = sdktrace.ParentBased(sdktrace.AlwaysSample())
 	}
-	return sampler{base, (*engine.Engine)(prof)}
+	return sampler{base, engine.Of(prof)}
 }
 
 type sampler struct {

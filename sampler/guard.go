@@ -7,10 +7,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tailprof/tailprof/internal/budget"
-	"github.com/tailprof/tailprof/internal/nativehook"
+	"github.com/tailprof/tailprof/internal/label"
+	"github.com/tailprof/tailprof/internal/request/nativehook"
 	"github.com/tailprof/tailprof/internal/safe"
-	"github.com/tailprof/tailprof/internal/snapshot"
+	"github.com/tailprof/tailprof/internal/sampler/budget"
 	"github.com/tailprof/tailprof/internal/stats"
 )
 
@@ -21,8 +21,8 @@ const lateness = 100 * time.Millisecond
 // Guard samples until it is stopped. It is safe for concurrent use.
 type Guard struct {
 	config Config
-	marker *snapshot.Marker
-	token  snapshot.Token // of the goroutines to sample; 0 for all
+	marker *label.Marker
+	token  label.Token // of the goroutines to sample; 0 for all
 	native nativehook.Source
 	stats  stats.Set
 
@@ -40,7 +40,7 @@ func Start(c Config) (*Guard, error) {
 	if err != nil {
 		return nil, err
 	}
-	return start(c, new(snapshot.Marker), 0), nil
+	return start(c, new(label.Marker), 0), nil
 }
 
 // Do samples the calling goroutine, and the goroutines that it starts, while f
@@ -53,7 +53,7 @@ func Do(ctx context.Context, c Config, f func(context.Context, *Guard)) (*Report
 	if err != nil {
 		return nil, err
 	}
-	marker := snapshot.NewMarker()
+	marker := label.NewMarker()
 	defer marker.Release()
 	mark := marker.Mark(ctx)
 	g := start(c, marker, mark.Token())
@@ -65,10 +65,10 @@ func Do(ctx context.Context, c Config, f func(context.Context, *Guard)) (*Report
 	return g.Report(), nil
 }
 
-func start(c Config, marker *snapshot.Marker, token snapshot.Token) *Guard {
+func start(c Config, marker *label.Marker, token label.Token) *Guard {
 	g := &Guard{config: c, marker: marker, token: token, done: make(chan struct{}), tally: newTally(c.MaxStacks)}
 	if c.Native != nil {
-		g.native = nativehook.Open((*nativehook.Plugin)(c.Native), &g.stats)
+		g.native = nativehook.Open(c.Native, &g.stats)
 	}
 	stopped := make(chan struct{})
 	g.stop = sync.OnceFunc(func() { close(stopped) })

@@ -1,7 +1,9 @@
 package sampler
 
-import "github.com/tailprof/tailprof/internal/nativehook"
+import "github.com/tailprof/tailprof/internal/request/nativehook"
 
 // Native adds the stacks of C code to a profiler or a guard. Make one with New
 // of package sampler/native.
-type Native nativehook.Plugin
+type Native struct{ plugin }
+
+type plugin = nativehook.Plugin

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tailprof/tailprof/internal/native/nativetest"
-	"github.com/tailprof/tailprof/internal/snapshot"
+	"github.com/tailprof/tailprof/internal/label"
+	"github.com/tailprof/tailprof/internal/testutil/nativetest"
 	"github.com/tailprof/tailprof/sampler"
 	"github.com/tailprof/tailprof/sampler/native"
 )
@@ -28,7 +28,7 @@ func TestTimeInC(t *testing.T) {
 	if r := do(t, sampler.Config{OnCPU: true}, work); timeIn(r, "runtime.cgocall") > 0 || !strings.Contains(r.String(), "in cgo calls is left out") {
 		t.Errorf("without native stacks:\n%v", r)
 	}
-	if !snapshot.Fast() {
+	if !label.Fast() {
 		t.Skip("native stacks need the fast snapshot path")
 	}
 	retry(t, func() error {

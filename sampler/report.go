@@ -10,8 +10,8 @@ import (
 
 	"github.com/tailprof/tailprof/internal/format"
 	"github.com/tailprof/tailprof/internal/format/document"
-	"github.com/tailprof/tailprof/internal/nativehook"
-	"github.com/tailprof/tailprof/internal/symbol"
+	"github.com/tailprof/tailprof/internal/request/nativehook"
+	"github.com/tailprof/tailprof/internal/stack"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -75,8 +75,8 @@ func (raw *RawSample) stack() report.Stack {
 	if len(raw.PCs) == 0 {
 		return report.Stack{otherStacks}
 	}
-	frames := symbol.Frames(raw.PCs)
-	if tidy := symbol.Tidy(frames, frames[0].Func != "runtime.goexit"); len(tidy) > 0 {
+	frames := stack.Frames(raw.PCs)
+	if tidy := stack.Tidy(frames, frames[0].Func != "runtime.goexit"); len(tidy) > 0 {
 		return tidy
 	}
 	return frames

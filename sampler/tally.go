@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/tailprof/tailprof/internal/format/document"
-	"github.com/tailprof/tailprof/internal/nativehook"
+	"github.com/tailprof/tailprof/internal/request/nativehook"
 	"github.com/tailprof/tailprof/internal/stats"
 	"github.com/tailprof/tailprof/report"
 )

@@ -6,10 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tailprof/tailprof/internal/nativehook"
-	"github.com/tailprof/tailprof/internal/snapshot"
-	"github.com/tailprof/tailprof/internal/symbol"
-	"github.com/tailprof/tailprof/internal/waits"
+	"github.com/tailprof/tailprof/internal/request/nativehook"
+	"github.com/tailprof/tailprof/internal/sampler/snapshot"
+	"github.com/tailprof/tailprof/internal/stack"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -22,7 +21,7 @@ func (g *Guard) tick(sieve *sieve, weight, unobserved time.Duration) {
 		running    int64
 		unknownInC int64 // goroutines that may be computing or waiting there
 	)
-	err := g.marker.Take(func(goroutine snapshot.Goroutine) {
+	err := snapshot.Take(g.marker, func(goroutine snapshot.Goroutine) {
 		kind := sieve.kindOf(goroutine.PCs)
 		if kind.ours {
 			return
@@ -105,9 +104,9 @@ func (s *sieve) kindOf(pcs []uintptr) stackKind {
 	if ok {
 		return kind
 	}
-	frames := symbol.Frames(pcs)
+	frames := stack.Frames(pcs)
 	kind = stackKind{
-		state:   waits.State(frames),
+		state:   stack.State(frames),
 		inC:     frames[len(frames)-1].Func == "runtime.cgocall",
 		blocked: blocks(s.blocklist, frames),
 		ours:    slices.ContainsFunc(frames, func(f *report.Frame) bool { return strings.HasPrefix(f.Func, samplingGoroutine) }),
@@ -121,9 +120,9 @@ func (s *sieve) kindOf(pcs []uintptr) stackKind {
 
 const samplingGoroutine = "github.com/tailprof/tailprof/sampler.(*Guard).run"
 
-func blocks(blocklist []string, stack report.Stack) bool {
+func blocks(blocklist []string, frames report.Stack) bool {
 	return slices.ContainsFunc(blocklist, func(part string) bool {
-		return slices.ContainsFunc(stack, func(f *report.Frame) bool {
+		return slices.ContainsFunc(frames, func(f *report.Frame) bool {
 			return strings.Contains(f.Func, part) || strings.Contains(f.Module, part)
 		})
 	})

@@ -15,7 +15,7 @@ import (
 	"github.com/tailprof/tailprof/internal/format/jsonfmt"
 	"github.com/tailprof/tailprof/internal/safe"
 	"github.com/tailprof/tailprof/internal/store"
-	"github.com/tailprof/tailprof/internal/when"
+	"github.com/tailprof/tailprof/internal/web/when"
 	"github.com/tailprof/tailprof/report"
 )
 

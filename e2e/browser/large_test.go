@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/tailprof/tailprof/internal/format/document"
+	"github.com/tailprof/tailprof/internal/testutil/webtest"
 	"github.com/tailprof/tailprof/internal/web"
-	"github.com/tailprof/tailprof/internal/web/webtest"
 	"github.com/tailprof/tailprof/report"
 )
 

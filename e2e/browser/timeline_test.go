@@ -8,8 +8,8 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/tailprof/tailprof/internal/testutil/webtest"
 	"github.com/tailprof/tailprof/internal/web"
-	"github.com/tailprof/tailprof/internal/web/webtest"
 	"github.com/tailprof/tailprof/report"
 )
 

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tailprof/tailprof/internal/proftest"
 	"github.com/tailprof/tailprof/internal/store/disk"
+	"github.com/tailprof/tailprof/internal/testutil/proftest"
 )
 
 func TestDirDeletedWhileRunning(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/tailprof/tailprof/e2e/internal/inspect"
-	"github.com/tailprof/tailprof/internal/proftest"
+	"github.com/tailprof/tailprof/internal/testutil/proftest"
 	"github.com/tailprof/tailprof/report"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/tailprof/tailprof"
 	"github.com/tailprof/tailprof/execctx"
-	"github.com/tailprof/tailprof/internal/proftest"
+	"github.com/tailprof/tailprof/internal/testutil/proftest"
 	"github.com/tailprof/tailprof/middleware"
 	"github.com/tailprof/tailprof/report"
 	"github.com/tailprof/tailprof/sink"

@@ -15,7 +15,7 @@ import (
 
 	"github.com/tailprof/tailprof/e2e/internal/inspect"
 	"github.com/tailprof/tailprof/internal/format/pproffmt"
-	"github.com/tailprof/tailprof/internal/proftest"
+	"github.com/tailprof/tailprof/internal/testutil/proftest"
 )
 
 func TestKilledDuringWrites(t *testing.T) {

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/tailprof/tailprof/e2e/internal/inspect"
-	"github.com/tailprof/tailprof/internal/period"
-	"github.com/tailprof/tailprof/internal/proftest"
+	"github.com/tailprof/tailprof/internal/format/period"
 	"github.com/tailprof/tailprof/internal/store/disk"
+	"github.com/tailprof/tailprof/internal/testutil/proftest"
 	"github.com/tailprof/tailprof/report"
 )
 

@@ -15,7 +15,7 @@ import (
 
 	"github.com/tailprof/tailprof/internal/store"
 	"github.com/tailprof/tailprof/internal/store/disk"
-	"github.com/tailprof/tailprof/internal/store/storetest"
+	"github.com/tailprof/tailprof/internal/testutil/storetest"
 )
 
 var loopbackURL = regexp.MustCompile(`(http://127\.0\.0\.1:\d+)\D`)

@@ -9,8 +9,8 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"github.com/tailprof/tailprof/internal/format/formattest"
 	"github.com/tailprof/tailprof/internal/format/speedscope"
+	"github.com/tailprof/tailprof/internal/testutil/formattest"
 )
 
 const speedscopePackage = "speedscope@1.25.0"

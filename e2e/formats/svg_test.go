@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tailprof/tailprof/internal/format/formattest"
 	"github.com/tailprof/tailprof/internal/format/svg"
+	"github.com/tailprof/tailprof/internal/testutil/formattest"
 )
 
 // user runs inside the picture, and leaves what it saw in an attribute.

@@ -11,7 +11,7 @@ import (
 	"github.com/mccutchen/go-httpbin/v2/httpbin"
 
 	"github.com/tailprof/tailprof"
-	"github.com/tailprof/tailprof/internal/proftest"
+	"github.com/tailprof/tailprof/internal/testutil/proftest"
 )
 
 func TestDelayIsBlamedFoundAndOpened(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 
 	"github.com/tailprof/tailprof"
-	"github.com/tailprof/tailprof/internal/proftest"
+	"github.com/tailprof/tailprof/internal/testutil/proftest"
 )
 
 func collect(t *testing.T, reader sdkmetric.Reader) (counters, gauges map[string]float64) {

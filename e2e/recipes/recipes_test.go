@@ -17,8 +17,8 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/tailprof/tailprof"
-	"github.com/tailprof/tailprof/internal/grpctest"
-	"github.com/tailprof/tailprof/internal/proftest"
+	"github.com/tailprof/tailprof/internal/testutil/grpctest"
+	"github.com/tailprof/tailprof/internal/testutil/proftest"
 )
 
 const slow = 200 * time.Millisecond

@@ -13,7 +13,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/tailprof/tailprof/internal/proftest"
+	"github.com/tailprof/tailprof/internal/testutil/proftest"
 )
 
 // start runs the demo until the test ends, and returns its URL.

@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tailprof/tailprof/internal/clock"
-	"github.com/tailprof/tailprof/internal/track"
+	"github.com/tailprof/tailprof/internal/request"
+	"github.com/tailprof/tailprof/internal/request/clock"
 )
 
 const (
@@ -29,7 +29,7 @@ type Routes struct {
 
 type routeKey struct {
 	method, route string
-	kind          track.Kind
+	kind          request.Kind
 }
 
 // Route is the recent past of the requests with one name.
@@ -47,7 +47,7 @@ type Route struct {
 }
 
 // Of returns the route of a request. Past the cap it has no history.
-func (rs *Routes) Of(r *track.Request, route string) *Route {
+func (rs *Routes) Of(r *request.Request, route string) *Route {
 	key := routeKey{r.Method(), route, r.Kind()}
 	hash := uint(len(key.method))
 	for i := range len(route) {
@@ -67,7 +67,7 @@ func (rs *Routes) lookUp(key routeKey) *Route {
 	if known, ok := rs.byKey.Load(key); ok {
 		return known.(*Route)
 	}
-	fresh := &Route{Name: track.Name(key.kind, key.method, key.route), key: key}
+	fresh := &Route{Name: request.Name(key.kind, key.method, key.route), key: key}
 	if rs.count.Load() >= maxRoutes {
 		return fresh
 	}

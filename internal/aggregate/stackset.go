@@ -4,7 +4,7 @@ import (
 	"hash/maphash"
 	"slices"
 
-	"github.com/tailprof/tailprof/internal/symbol"
+	"github.com/tailprof/tailprof/internal/stack"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -60,7 +60,7 @@ func (set *stackSet) explain(total int64, group string, scale bool) []report.Sam
 		}
 		p.Samples[0].Value = max(p.Samples[0].Value+total-p.Total(), 0) // rounding
 	} else if total > weight {
-		p.Samples = append(p.Samples, report.Sample{Stack: symbol.Unobserved, State: report.Unobserved, Value: total - weight})
+		p.Samples = append(p.Samples, report.Sample{Stack: stack.UnobservedStack, State: report.Unobserved, Value: total - weight})
 	}
 	for i := range p.Samples {
 		p.Samples[i].Group = group

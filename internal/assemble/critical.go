@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tailprof/tailprof/internal/waits"
+	"github.com/tailprof/tailprof/internal/stack"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -44,11 +44,11 @@ func awaited(handler report.Interval, others []named) []named {
 	if slices.ContainsFunc(handler.Stack, func(f *report.Frame) bool { return f.Func == "runtime.cgocall" }) {
 		return slices.DeleteFunc(slices.Clone(others), func(n named) bool { return n.role != report.Thread })
 	}
-	if !waits.Classify(handler.Stack, handler.State).ForGoroutines() {
+	if !stack.Classify(handler.Stack, handler.State).ForGoroutines() {
 		return nil
 	}
 	// One that waits for a WaitGroup is only passing on the wait for its own children.
-	working := slices.DeleteFunc(slices.Clone(others), func(n named) bool { return waits.Classify(n.Stack, n.State) == waits.WaitGroup })
+	working := slices.DeleteFunc(slices.Clone(others), func(n named) bool { return stack.Classify(n.Stack, n.State) == stack.WaitGroup })
 	if len(working) == 0 {
 		return others
 	}

@@ -6,9 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tailprof/tailprof/internal/symbol"
-	"github.com/tailprof/tailprof/internal/track"
-	"github.com/tailprof/tailprof/internal/waits"
+	"github.com/tailprof/tailprof/internal/request"
+	"github.com/tailprof/tailprof/internal/stack"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -19,32 +18,32 @@ const briefBreak = 100 * time.Millisecond
 // did what, but only a tick has a running stack, native frames and the goroutines
 // that it waited for. So a glance gives way to the nearest tick that fell in the
 // same spell of the same thing.
-func handlerRuns(rec track.Record) []track.Run {
+func handlerRuns(rec request.Record) []request.Run {
 	if rec.Glanced == nil {
 		return rec.Runs
 	}
-	all := slices.DeleteFunc(slices.Clone(rec.Glanced), func(run track.Run) bool { return !seesHandler(run) })
+	all := slices.DeleteFunc(slices.Clone(rec.Glanced), func(run request.Run) bool { return !seesHandler(run) })
 	before, after := nearestTicks(all, slices.All(all)), nearestTicks(all, slices.Backward(all))
-	var runs []track.Run
+	var runs []request.Run
 	for i, run := range all {
 		switch earlier, later := before[i], after[i]; {
 		case earlier != nil && later != nil && earlier != later:
 			border := min(max((earlier.To+later.From)/2, run.From), run.To)
-			runs = append(runs, track.Run{From: run.From, To: border, Sights: earlier.Sights})
+			runs = append(runs, request.Run{From: run.From, To: border, Sights: earlier.Sights})
 			run.From, run.Sights = border, later.Sights
 		case earlier != nil || later != nil:
 			run.Sights = cmp.Or(earlier, later).Sights
 		}
 		runs = append(runs, run)
 	}
-	return slices.DeleteFunc(runs, func(run track.Run) bool { return run.From == run.To })
+	return slices.DeleteFunc(runs, func(run request.Run) bool { return run.From == run.To })
 }
 
 // nearestTicks returns for each run the last tick of its spell, in the given order.
-func nearestTicks(runs []track.Run, order iter.Seq2[int, track.Run]) []*track.Run {
-	type spell struct{ tick, last *track.Run }
-	spells := map[track.PCs]spell{}
-	ticks := make([]*track.Run, len(runs))
+func nearestTicks(runs []request.Run, order iter.Seq2[int, request.Run]) []*request.Run {
+	type spell struct{ tick, last *request.Run }
+	spells := map[request.PCs]spell{}
+	ticks := make([]*request.Run, len(runs))
 	for i, run := range order {
 		key := asGlance(run.Sights[0])
 		s := spells[key]
@@ -59,9 +58,9 @@ func nearestTicks(runs []track.Run, order iter.Seq2[int, track.Run]) []*track.Ru
 }
 
 // asGlance returns what a glance would have seen in the place of s.
-func asGlance(s track.Sight) track.PCs {
-	if !s.Glance && waits.State(symbol.Frames(s.PCs.Slice()[:1])) == report.Running {
-		return track.PCs{}
+func asGlance(s request.Sight) request.PCs {
+	if !s.Glance && stack.State(stack.Frames(s.PCs.Slice()[:1])) == report.Running {
+		return request.PCs{}
 	}
 	return s.PCs
 }

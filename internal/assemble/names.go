@@ -3,7 +3,7 @@ package assemble
 import (
 	"slices"
 
-	"github.com/tailprof/tailprof/internal/waits"
+	"github.com/tailprof/tailprof/internal/stack"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -17,7 +17,7 @@ func NameChildren(rep *report.Report) {
 			continue
 		}
 		for _, iv := range lane.Intervals {
-			own := slices.IndexFunc(iv.Stack, func(f *report.Frame) bool { return !waits.IsLibrary(f) })
+			own := slices.IndexFunc(iv.Stack, func(f *report.Frame) bool { return !stack.IsLibrary(f) })
 			if own >= 0 && iv.Stack[0].Func != report.TruncatedFrame {
 				lane.Name = iv.Stack[own].Func
 				break

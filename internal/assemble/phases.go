@@ -3,13 +3,13 @@ package assemble
 import (
 	"slices"
 
-	"github.com/tailprof/tailprof/internal/track"
+	"github.com/tailprof/tailprof/internal/request"
 	"github.com/tailprof/tailprof/report"
 )
 
 // Phases names the phase of each interval on a goroutine whose id is known.
 // Their times are exact, where a tick's label holds only for its instant.
-func Phases(rep *report.Report, phases []track.Phase, handler uint64) {
+func Phases(rep *report.Report, phases []request.Phase, handler uint64) {
 	if len(phases) == 0 {
 		return
 	}

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/tailprof/tailprof/internal/interval"
-	"github.com/tailprof/tailprof/internal/symbol"
+	"github.com/tailprof/tailprof/internal/stack"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -47,7 +47,7 @@ func Throttle(rep *report.Report, start, end, cpu time.Duration) {
 }
 
 func stall(iv *report.Interval) {
-	*iv = report.Interval{Start: iv.Start, End: iv.End, Alike: iv.Alike, Stack: symbol.Stalled, State: report.Stalled, Source: report.Tick}
+	*iv = report.Interval{Start: iv.Start, End: iv.End, Alike: iv.Alike, Stack: stack.StalledStack, State: report.Stalled, Source: report.Tick}
 }
 
 func eachLane(rep *report.Report, change func([]report.Interval) []report.Interval) {

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tailprof/tailprof/internal/reporttest"
+	"github.com/tailprof/tailprof/internal/testutil/reporttest"
 	"github.com/tailprof/tailprof/report"
 )
 

@@ -7,14 +7,13 @@ import (
 	"time"
 
 	"github.com/tailprof/tailprof/internal/interval"
-	"github.com/tailprof/tailprof/internal/symbol"
-	"github.com/tailprof/tailprof/internal/track"
-	"github.com/tailprof/tailprof/internal/waits"
+	"github.com/tailprof/tailprof/internal/request"
+	"github.com/tailprof/tailprof/internal/stack"
 	"github.com/tailprof/tailprof/report"
 )
 
 // Lanes fills in the lanes and the critical path of rec.Report.
-func Lanes(rec track.Record) {
+func Lanes(rec request.Record) {
 	rep := rec.Report
 	rep.Critical = nil
 	var (
@@ -24,7 +23,7 @@ func Lanes(rec track.Record) {
 		covered time.Duration
 	)
 	unobservedUntil := func(end time.Duration) {
-		gap := report.Interval{Start: covered, End: end, Stack: symbol.Unobserved, State: report.Unobserved, Source: report.NoSource}
+		gap := report.Interval{Start: covered, End: end, Stack: stack.UnobservedStack, State: report.Unobserved, Source: report.NoSource}
 		handler.Intervals, rep.Critical = interval.Extend(handler.Intervals, gap), interval.Extend(rep.Critical, gap)
 	}
 	for _, run := range handlerRuns(rec) {
@@ -50,15 +49,15 @@ func Lanes(rec track.Record) {
 	rep.Lanes = append([]report.Lane{handler}, others.lanes...)
 }
 
-func seesHandler(run track.Run) bool {
+func seesHandler(run request.Run) bool {
 	return len(run.Sights) > 0 && run.Sights[0].Role == report.Handler
 }
 
 // Samples returns the critical view of one tick's sights, with a total of weight.
-func Samples(sights []track.Sight, weight time.Duration) []report.Sample {
+func Samples(sights []request.Sight, weight time.Duration) []report.Sample {
 	seen := namer{}.nameAll(sights, 0, weight)
 	if len(seen) == 0 || seen[0].role != report.Handler {
-		return []report.Sample{{Stack: symbol.Unobserved, State: report.Unobserved, Value: int64(weight)}}
+		return []report.Sample{{Stack: stack.UnobservedStack, State: report.Unobserved, Value: int64(weight)}}
 	}
 	var samples []report.Sample
 	for _, iv := range critical(seen) {
@@ -76,9 +75,9 @@ type named struct {
 }
 
 // namer remembers the Go stacks that it has named.
-type namer map[track.PCs]report.Interval
+type namer map[request.PCs]report.Interval
 
-func (n namer) nameAll(sights []track.Sight, start, end time.Duration) []named {
+func (n namer) nameAll(sights []request.Sight, start, end time.Duration) []named {
 	seen := make([]named, len(sights))
 	for i, s := range sights {
 		seen[i] = n.name(s)
@@ -87,13 +86,13 @@ func (n namer) nameAll(sights []track.Sight, start, end time.Duration) []named {
 	return seen
 }
 
-func (n namer) name(s track.Sight) named {
+func (n namer) name(s request.Sight) named {
 	out := named{role: s.Role}
 	switch {
 	case s.Thread != nil:
 		out.lane, out.id = s.Thread.Name(), uint64(s.Thread.ID())
-	case s.PCs == track.PCs{}:
-		out.Stack, out.State = symbol.Unsampled, report.Running
+	case s.PCs == request.PCs{}:
+		out.Stack, out.State = stack.UnsampledStack, report.Running
 	default:
 		out.Interval = n.goStack(s.PCs)
 		out.lane = out.Stack[0].Func
@@ -111,11 +110,11 @@ func (n namer) name(s track.Sight) named {
 	return out
 }
 
-func (n namer) goStack(pcs track.PCs) report.Interval {
+func (n namer) goStack(pcs request.PCs) report.Interval {
 	iv, ok := n[pcs]
 	if !ok {
-		raw := symbol.Frames(pcs.Slice())
-		iv = report.Interval{Stack: symbol.Tidy(raw, raw[0].Func != "runtime.goexit"), State: waits.State(raw)}
+		raw := stack.Frames(pcs.Slice())
+		iv = report.Interval{Stack: stack.Tidy(raw, raw[0].Func != "runtime.goexit"), State: stack.State(raw)}
 		if len(iv.Stack) == 0 { // a goroutine that is just starting or ending
 			iv.Stack = raw
 		}

@@ -2,20 +2,20 @@ package capture
 
 import (
 	"github.com/tailprof/tailprof/internal/assemble"
-	"github.com/tailprof/tailprof/internal/process"
+	"github.com/tailprof/tailprof/internal/request"
 	"github.com/tailprof/tailprof/internal/safe"
-	"github.com/tailprof/tailprof/internal/track"
+	"github.com/tailprof/tailprof/internal/sampler/process"
 	"github.com/tailprof/tailprof/internal/verdict"
 	"github.com/tailprof/tailprof/report"
 )
 
 // fullReport returns the report of a request, running or ended, from all evidence at hand.
-func (p *Pipeline) fullReport(r *track.Request) *report.Report { return p.build(r, true) }
+func (p *Pipeline) fullReport(r *request.Request) *report.Report { return p.build(r, true) }
 
 // Verdict returns the verdict from ticks alone, which takes no waiting.
-func (p *Pipeline) Verdict(r *track.Request) string { return p.build(r, false).Verdict }
+func (p *Pipeline) Verdict(r *request.Request) string { return p.build(r, false).Verdict }
 
-func (p *Pipeline) build(r *track.Request, full bool) *report.Report {
+func (p *Pipeline) build(r *request.Request, full bool) *report.Report {
 	rec := r.Record()
 	rep := rec.Report
 	p.stamp(&rep.Summary)
@@ -42,7 +42,7 @@ func (p *Pipeline) build(r *track.Request, full bool) *report.Report {
 }
 
 // refine works on a copy, so that a fault leaves the ticks' report whole.
-func (p *Pipeline) refine(r *track.Request, rec track.Record) {
+func (p *Pipeline) refine(r *request.Request, rec request.Record) {
 	refined := *rec.Report
 	err := safe.Call(func() error {
 		p.Timeline.Refine(r, rec.End, &refined)

@@ -7,9 +7,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tailprof/tailprof/internal/clock"
+	"github.com/tailprof/tailprof/internal/request"
+	"github.com/tailprof/tailprof/internal/request/clock"
 	"github.com/tailprof/tailprof/internal/stats"
-	"github.com/tailprof/tailprof/internal/track"
 )
 
 const (
@@ -23,21 +23,21 @@ const (
 type hung struct {
 	// mu is held through each save, so that a partial report never follows the final one.
 	mu   sync.Mutex
-	next map[*track.Request]clock.Time
+	next map[*request.Request]clock.Time
 
 	saved   *atomic.Int64
 	waiting atomic.Int64
 }
 
 func (h *hung) init(set *stats.Set) {
-	h.next = map[*track.Request]clock.Time{}
+	h.next = map[*request.Request]clock.Time{}
 	h.saved = set.Counter("partial_saves", "Partial reports of running requests that were saved.")
 	set.Gauge("hung_unsaved", "Hung requests that have no partial report yet, for want of room or budget.",
 		func() float64 { return float64(h.waiting.Load()) })
 }
 
 // replace saves a request's final report.
-func (h *hung) replace(r *track.Request, save func() error) error {
+func (h *hung) replace(r *request.Request, save func() error) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	err := save()
@@ -66,7 +66,7 @@ func (p *Pipeline) saveHung(all bool) {
 }
 
 type duePartial struct {
-	request *track.Request
+	request *request.Request
 	first   bool
 }
 
@@ -113,7 +113,7 @@ func (p *Pipeline) discardOrphans() {
 	}
 }
 
-func (p *Pipeline) savePartial(r *track.Request) bool {
+func (p *Pipeline) savePartial(r *request.Request) bool {
 	h := &p.hung
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -10,13 +10,13 @@ import (
 	"time"
 
 	"github.com/tailprof/tailprof/internal/aggregate"
-	"github.com/tailprof/tailprof/internal/budget"
-	"github.com/tailprof/tailprof/internal/clock"
-	"github.com/tailprof/tailprof/internal/process"
+	"github.com/tailprof/tailprof/internal/request"
+	"github.com/tailprof/tailprof/internal/request/clock"
 	"github.com/tailprof/tailprof/internal/safe"
+	"github.com/tailprof/tailprof/internal/sampler/budget"
+	"github.com/tailprof/tailprof/internal/sampler/process"
 	"github.com/tailprof/tailprof/internal/stats"
 	"github.com/tailprof/tailprof/internal/store"
-	"github.com/tailprof/tailprof/internal/track"
 	"github.com/tailprof/tailprof/report"
 	"github.com/tailprof/tailprof/sink"
 )
@@ -24,7 +24,7 @@ import (
 // Timeline makes reports exact where it can.
 type Timeline interface {
 	Await(ctx context.Context, until clock.Time, hurry <-chan struct{})
-	Refine(r *track.Request, end clock.Time, rep *report.Report)
+	Refine(r *request.Request, end clock.Time, rep *report.Report)
 }
 
 // Origin says which process a report is from.
@@ -40,7 +40,7 @@ type Config struct {
 
 	Store    store.Store
 	Sinks    []sink.Sink
-	Registry *track.Registry
+	Registry *request.Registry
 	Groups   *aggregate.Groups
 	Budget   *budget.Bucket
 	Process  *process.Watch
@@ -86,7 +86,7 @@ func Start(c Config) *Pipeline {
 }
 
 // Slow queues a request that has ended. It runs on the request path.
-func (p *Pipeline) Slow(r *track.Request, end clock.Time, group *aggregate.Group) {
+func (p *Pipeline) Slow(r *request.Request, end clock.Time, group *aggregate.Group) {
 	p.slow.Add(1)
 	group.ExpectSlow()
 	if lost := p.queue.add(&pending{request: r, end: end, group: group, done: make(chan struct{})}); lost != nil {

@@ -7,15 +7,15 @@ import (
 	"time"
 
 	"github.com/tailprof/tailprof/internal/aggregate"
-	"github.com/tailprof/tailprof/internal/clock"
-	"github.com/tailprof/tailprof/internal/track"
+	"github.com/tailprof/tailprof/internal/request"
+	"github.com/tailprof/tailprof/internal/request/clock"
 )
 
 const maxPending = 512
 
 // pending is a slow request that has ended and is not yet saved.
 type pending struct {
-	request *track.Request
+	request *request.Request
 	end     clock.Time
 	group   *aggregate.Group
 	done    chan struct{} // closed when it is saved or dropped
@@ -65,7 +65,7 @@ func (q *queue) list() []*pending {
 	return slices.Clone(q.entries)
 }
 
-func (q *queue) has(r *track.Request) bool {
+func (q *queue) has(r *request.Request) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	return slices.ContainsFunc(q.entries, func(c *pending) bool { return c.request == r })

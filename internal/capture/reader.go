@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tailprof/tailprof/internal/request"
 	"github.com/tailprof/tailprof/internal/store"
-	"github.com/tailprof/tailprof/internal/track"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -53,15 +53,15 @@ func (rd *reader) List(ctx context.Context, q store.Query) (store.Page, error) {
 	return rd.saved.List(ctx, q)
 }
 
-func hasID(r *track.Request, id string) bool {
+func hasID(r *request.Request, id string) bool {
 	traceID, _ := r.Trace()
 	return r.ID() == id || traceID.IsValid() && traceID.String() == id
 }
 
 // inMemory returns the requests with this id or trace id. It looks in the order
 // in which a request moves, so it misses none.
-func (rd *reader) inMemory(id string) (found []*track.Request, waiting []*pending) {
-	found = slices.DeleteFunc(rd.Registry.Running(nil), func(r *track.Request) bool {
+func (rd *reader) inMemory(id string) (found []*request.Request, waiting []*pending) {
+	found = slices.DeleteFunc(rd.Registry.Running(nil), func(r *request.Request) bool {
 		return !hasID(r, id) || r.Ended() && !r.Outcome().Slow
 	})
 	for _, c := range rd.queue.list() {
@@ -82,7 +82,7 @@ func (rd *reader) Find(ctx context.Context, id string) (store.Page, error) {
 	if err != nil {
 		return page, err
 	}
-	slices.SortFunc(found, func(a, b *track.Request) int { return cmp.Compare(a.Start(), b.Start()) })
+	slices.SortFunc(found, func(a, b *request.Request) int { return cmp.Compare(a.Start(), b.Start()) })
 	for _, r := range found[:min(len(found), maxFound)] {
 		i := slices.IndexFunc(page.Requests, func(s report.Summary) bool { return s.ID == r.ID() })
 		if i < 0 {
@@ -117,12 +117,12 @@ func (rd *reader) Groups(ctx context.Context, f store.Filter) (store.Groups, err
 
 // Live returns the running requests, oldest first.
 func (p *Pipeline) Live() []report.Summary {
-	running := slices.DeleteFunc(p.Registry.Running(nil), (*track.Request).Ended)
-	slices.SortFunc(running, func(a, b *track.Request) int { return cmp.Compare(a.Start(), b.Start()) })
+	running := slices.DeleteFunc(p.Registry.Running(nil), (*request.Request).Ended)
+	slices.SortFunc(running, func(a, b *request.Request) int { return cmp.Compare(a.Start(), b.Start()) })
 	live := make([]report.Summary, 0, len(running))
 	for i, r := range running {
 		s := r.Summary()
-		if i < liveVerdicts && s.Duration > track.Suspicion(r.Threshold()) {
+		if i < liveVerdicts && s.Duration > request.Suspicion(r.Threshold()) {
 			s = p.build(r, false).Summary
 		}
 		if p.stamp(&s); s.State == report.InProgress {

@@ -17,20 +17,21 @@ import (
 
 	"github.com/tailprof/tailprof/grouping"
 	"github.com/tailprof/tailprof/internal/aggregate"
-	"github.com/tailprof/tailprof/internal/budget"
 	"github.com/tailprof/tailprof/internal/capture"
-	"github.com/tailprof/tailprof/internal/nativehook"
-	"github.com/tailprof/tailprof/internal/process"
-	"github.com/tailprof/tailprof/internal/snapshot"
+	"github.com/tailprof/tailprof/internal/label"
+	"github.com/tailprof/tailprof/internal/request"
+	"github.com/tailprof/tailprof/internal/request/nativehook"
+	"github.com/tailprof/tailprof/internal/sampler/budget"
+	"github.com/tailprof/tailprof/internal/sampler/process"
 	"github.com/tailprof/tailprof/internal/stats"
 	"github.com/tailprof/tailprof/internal/tick"
-	"github.com/tailprof/tailprof/internal/track"
+	"github.com/tailprof/tailprof/sampler"
 	"github.com/tailprof/tailprof/sink"
 )
 
 // Settings is a valid configuration with its defaults filled in.
 type Settings struct {
-	Rules   track.Rules
+	Rules   request.Rules
 	GroupBy grouping.Func // nil: by name
 	Service string        // empty: the program's name
 	BaseURL string        // of the mount point, without a final slash
@@ -46,17 +47,17 @@ type Settings struct {
 	MaxGoroutines, MaxGroups int
 	TimelineAlways           bool
 	TimelineOff              string // why; empty if it is on
-	Native                   *nativehook.Plugin
+	Native                   *sampler.Native
 
 	Authorize     func(*http.Request) bool
 	Logger        *slog.Logger
 	MeterProvider metric.MeterProvider
 }
 
-// Engine is one profiler. Its zero value is one that is switched off.
+// Engine is one profiler. Nil is one that is switched off.
 type Engine struct {
 	// What every request reads comes first, and shares a cache line.
-	registry *track.Registry
+	registry *request.Registry
 	groupBy  grouping.Func
 	groups   *aggregate.Groups
 	timeline *timelineSource
@@ -65,7 +66,7 @@ type Engine struct {
 
 	settings Settings
 	stats    stats.Set
-	marker   *snapshot.Marker
+	marker   *label.Marker
 	budget   *budget.Bucket
 	pipeline *capture.Pipeline
 	storage  *storage
@@ -90,8 +91,8 @@ func New(s Settings) (*Engine, error) {
 	if e.storage, err = openStorage(&s, origin, &e.stats); err != nil {
 		return nil, err
 	}
-	e.marker = snapshot.NewMarker()
-	e.registry = track.NewRegistry(track.Config{Rules: s.Rules, Marker: e.marker, Stats: &e.stats, Owner: (*owner)(e)})
+	e.marker = label.NewMarker()
+	e.registry = request.NewRegistry(request.Config{Rules: s.Rules, Marker: e.marker, Stats: &e.stats, Owner: (*owner)(e)})
 	e.groups = aggregate.NewGroups(s.MaxGroups, &e.stats)
 	e.budget = budget.New(s.CPUBudget * process.CPUs() / (1 + burstShare))
 	e.groupPanics = e.stats.Counter("groupby_panics", "Calls of Config.GroupBy that panicked.")
@@ -170,17 +171,17 @@ func (e *Engine) shutDown(loopStopped <-chan struct{}) error {
 	}
 }
 
-// Off reports whether the engine is nil or was switched off from the start.
-func (e *Engine) Off() bool { return e == nil || e.registry == nil }
+// Off reports whether the engine was switched off from the start.
+func (e *Engine) Off() bool { return e == nil }
 
 // Stats returns the engine's figures, to which middleware may add.
 func (e *Engine) Stats() *stats.Set { return &e.stats }
 
-func horizon(rules track.Rules) time.Duration {
+func horizon(rules request.Rules) time.Duration {
 	if rules.SLA == 0 {
-		return track.Suspicion(time.Hour)
+		return request.Suspicion(time.Hour)
 	}
-	return track.Suspicion(time.Duration(rules.Fraction * float64(rules.SLA)))
+	return request.Suspicion(time.Duration(rules.Fraction * float64(rules.SLA)))
 }
 
 const (

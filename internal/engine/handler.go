@@ -3,7 +3,7 @@ package engine
 import (
 	"net/http"
 
-	"github.com/tailprof/tailprof/internal/track"
+	"github.com/tailprof/tailprof/internal/request"
 	"github.com/tailprof/tailprof/internal/web"
 )
 
@@ -24,17 +24,17 @@ func (e *Engine) newHandler(service string) http.Handler {
 		Service: service, Stats: &e.stats, Logger: e.settings.Logger,
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if request := served(r); request != nil {
-			request.Skip()
+		if req := served(r); req != nil {
+			req.Skip()
 		}
 		pages.ServeHTTP(w, r)
 	})
 }
 
 // served returns the request that the middleware made of r, or nil.
-func served(r *http.Request) *track.Request {
-	if request := track.From(r.Context()); request != nil && request.Kind() == track.HTTP {
-		return request
+func served(r *http.Request) *request.Request {
+	if req := request.From(r.Context()); req != nil && req.Kind() == request.HTTP {
+		return req
 	}
 	return nil
 }

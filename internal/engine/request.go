@@ -4,15 +4,15 @@ import (
 	"context"
 
 	"github.com/tailprof/tailprof/grouping"
-	"github.com/tailprof/tailprof/internal/budget"
+	"github.com/tailprof/tailprof/internal/label"
+	"github.com/tailprof/tailprof/internal/request"
 	"github.com/tailprof/tailprof/internal/safe"
-	"github.com/tailprof/tailprof/internal/snapshot"
-	"github.com/tailprof/tailprof/internal/track"
+	"github.com/tailprof/tailprof/internal/sampler/budget"
 )
 
 // Begin starts a request on the calling goroutine, which the caller then marks
 // with Enter. The engine must not be Off.
-func (e *Engine) Begin(ctx context.Context, spec *track.Spec) *track.Request {
+func (e *Engine) Begin(ctx context.Context, spec *request.Spec) *request.Request {
 	r := e.registry.Begin(ctx, spec)
 	if e.groupBy != nil {
 		e.group(r)
@@ -21,14 +21,14 @@ func (e *Engine) Begin(ctx context.Context, spec *track.Spec) *track.Request {
 }
 
 // Owns reports whether r is a request of this engine.
-func (e *Engine) Owns(r *track.Request) bool { return r != nil && r.Registry() == e.registry }
+func (e *Engine) Owns(r *request.Request) bool { return r != nil && r.Registry() == e.registry }
 
 // ReadsHeaders reports whether a request's Spec needs its Header.
 func (e *Engine) ReadsHeaders() bool { return e.groupBy != nil }
 
 // End stops judging a request. Any goroutine may call it, and more than once.
-func (e *Engine) End(r *track.Request) {
-	if e.groupBy != nil && !r.Ended() && snapshot.GoroutineID() == r.Goroutine() {
+func (e *Engine) End(r *request.Request) {
+	if e.groupBy != nil && !r.Ended() && label.GoroutineID() == r.Goroutine() {
 		e.group(r)
 	}
 	r.End()
@@ -39,14 +39,14 @@ func (e *Engine) Do(ctx context.Context, name string, job func(context.Context) 
 	if e.Off() {
 		return job(ctx)
 	}
-	r := e.Begin(ctx, &track.Spec{Kind: track.Job, Method: "job", Route: name})
+	r := e.Begin(ctx, &request.Spec{Kind: request.Job, Method: "job", Route: name})
 	defer r.Enter(ctx).Restore()
 	status := StatusPanic
 	defer func() {
 		r.SetStatus(status, status == StatusPanic)
 		e.End(r)
 	}()
-	track.Handle(func() { err = job(r.Context()) })
+	request.Handle(func() { err = job(r.Context()) })
 	if status = "ok"; err != nil {
 		status = "error"
 	}
@@ -58,14 +58,14 @@ const StatusPanic = "panic"
 
 func noHeader(string) string { return "" }
 
-func (e *Engine) group(r *track.Request) {
+func (e *Engine) group(r *request.Request) {
 	route := r.Route()
-	request := grouping.Request{Name: e.routes.Of(r, route).Name, Method: r.Method(), Route: route, Path: r.Path(), Header: r.Header()}
-	if request.Header == nil {
-		request.Header = noHeader
+	req := grouping.Request{Name: e.routes.Of(r, route).Name, Method: r.Method(), Route: route, Path: r.Path(), Header: r.Header()}
+	if req.Header == nil {
+		req.Header = noHeader
 	}
-	key := request.Name
-	if err := safe.Call(func() error { key = e.groupBy(request); return nil }); err != nil {
+	key := req.Name
+	if err := safe.Call(func() error { key = e.groupBy(req); return nil }); err != nil {
 		e.groupPanics.Add(1)
 		e.pipeline.Fault("in Config.GroupBy", err)
 	}
@@ -76,7 +76,7 @@ func (e *Engine) group(r *track.Request) {
 type owner Engine
 
 // Ended runs on the request path for every request.
-func (own *owner) Ended(r *track.Request, o track.Outcome) {
+func (own *owner) Ended(r *request.Request, o request.Outcome) {
 	e := (*Engine)(own)
 	if o.Skipped || e.closed.Load() {
 		return

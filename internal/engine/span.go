@@ -4,14 +4,14 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/tailprof/tailprof/internal/budget"
+	"github.com/tailprof/tailprof/internal/request"
 	"github.com/tailprof/tailprof/internal/safe"
-	"github.com/tailprof/tailprof/internal/track"
+	"github.com/tailprof/tailprof/internal/sampler/budget"
 )
 
 // LinkSpan annotates the span of a running request that is slow by now, and
 // reports whether it did. It is for a span that may end before the request does.
-func (e *Engine) LinkSpan(r *track.Request) bool {
+func (e *Engine) LinkSpan(r *request.Request) bool {
 	span := r.Span()
 	if span == nil || !e.observes(r) || !r.Overdue() {
 		return false
@@ -22,24 +22,24 @@ func (e *Engine) LinkSpan(r *track.Request) bool {
 
 // SpanAttributes returns what is due to the span of a running request when that
 // span ends. One that is nearly slow gets its link, as it may yet be saved.
-func (e *Engine) SpanAttributes(r *track.Request) (attributes []attribute.KeyValue) {
-	if e.observes(r) && r.Age() >= track.NearlySlow(r.Threshold()) {
+func (e *Engine) SpanAttributes(r *request.Request) (attributes []attribute.KeyValue) {
+	if e.observes(r) && r.Age() >= request.NearlySlow(r.Threshold()) {
 		e.budget.Spend(budget.Measure(func() { attributes = e.attributes(r, r.Overdue()) }))
 	}
 	return attributes
 }
 
-func (e *Engine) observes(r *track.Request) bool { return !r.Ended() && !e.closed.Load() }
+func (e *Engine) observes(r *request.Request) bool { return !r.Ended() && !e.closed.Load() }
 
 // linkAdoptedSpan links a span that will end out of our reach, before the
 // request is known to be slow.
-func (e *Engine) linkAdoptedSpan(r *track.Request) {
+func (e *Engine) linkAdoptedSpan(r *request.Request) {
 	if span := r.TakeAdoptedSpan(); span != nil {
 		e.annotate(span, r, false)
 	}
 }
 
-func (e *Engine) annotate(span trace.Span, r *track.Request, withVerdict bool) {
+func (e *Engine) annotate(span trace.Span, r *request.Request, withVerdict bool) {
 	err := safe.Call(func() error {
 		if span.IsRecording() {
 			span.SetAttributes(e.attributes(r, withVerdict)...)
@@ -51,7 +51,7 @@ func (e *Engine) annotate(span trace.Span, r *track.Request, withVerdict bool) {
 	}
 }
 
-func (e *Engine) attributes(r *track.Request, withVerdict bool) []attribute.KeyValue {
+func (e *Engine) attributes(r *request.Request, withVerdict bool) []attribute.KeyValue {
 	id := r.ID()
 	attributes := []attribute.KeyValue{attribute.String("tailprof.profile.id", id), attribute.String("tailprof.profile.url", e.link(id))}
 	// A verdict takes a report, which a storm leaves no budget for.

@@ -4,27 +4,27 @@ import (
 	"context"
 	"time"
 
-	"github.com/tailprof/tailprof/internal/clock"
-	"github.com/tailprof/tailprof/internal/timeline"
-	"github.com/tailprof/tailprof/internal/track"
+	"github.com/tailprof/tailprof/internal/request"
+	"github.com/tailprof/tailprof/internal/request/clock"
+	"github.com/tailprof/tailprof/internal/sampler/flight"
 	"github.com/tailprof/tailprof/report"
 )
 
 // timelineSource fits the recorder to the tick loop and the pipeline. It is nil
 // when the timeline is off.
-type timelineSource timeline.Recorder
+type timelineSource flight.Recorder
 
-func (t *timelineSource) recorder() *timeline.Recorder { return (*timeline.Recorder)(t) }
+func (t *timelineSource) recorder() *flight.Recorder { return (*flight.Recorder)(t) }
 
 func startTimeline(e *Engine, maxBytes int64) *timelineSource {
 	if why := e.settings.TimelineOff; why != "" {
 		e.stats.SetSource("timeline", false, why)
 		return nil
 	}
-	return (*timelineSource)(timeline.New(timeline.Config{
+	return (*timelineSource)(flight.New(flight.Config{
 		Always: e.settings.TimelineAlways, Budget: e.budget, Stats: &e.stats, Logger: e.settings.Logger, MaxBytes: maxBytes,
-		Running: func() []timeline.Subject {
-			var subjects []timeline.Subject
+		Running: func() []flight.Subject {
+			var subjects []flight.Subject
 			for _, r := range e.registry.Running(nil) {
 				subjects = append(subjects, subject(r, clock.Never))
 			}
@@ -33,10 +33,10 @@ func startTimeline(e *Engine, maxBytes int64) *timelineSource {
 	}))
 }
 
-func subject(r *track.Request, end clock.Time) timeline.Subject {
-	s := timeline.Subject{ID: r.ID(), Name: r.Name(), Start: r.Start(), End: end, Goroutine: r.Goroutine()}
+func subject(r *request.Request, end clock.Time) flight.Subject {
+	s := flight.Subject{ID: r.ID(), Name: r.Name(), Start: r.Start(), End: end, Goroutine: r.Goroutine()}
 	for _, stint := range r.Stints() {
-		s.Attached = append(s.Attached, timeline.Stint(stint))
+		s.Attached = append(s.Attached, flight.Stint(stint))
 	}
 	return s
 }
@@ -58,7 +58,7 @@ func (t *timelineSource) Recording() bool { return t != nil && t.recorder().Reco
 // A shorter request cannot have held anything for long.
 const minHolder = 5 * time.Millisecond
 
-func (t *timelineSource) finished(r *track.Request, end clock.Time) {
+func (t *timelineSource) finished(r *request.Request, end clock.Time) {
 	if t.Recording() {
 		t.recorder().Finished(subject(r, end))
 	}
@@ -70,7 +70,7 @@ func (t *timelineSource) Await(ctx context.Context, until clock.Time, hurry <-ch
 	}
 }
 
-func (t *timelineSource) Refine(r *track.Request, end clock.Time, rep *report.Report) {
+func (t *timelineSource) Refine(r *request.Request, end clock.Time, rep *report.Report) {
 	if t != nil {
 		t.recorder().Refine(subject(r, end), rep)
 	}

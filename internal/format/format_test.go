@@ -18,8 +18,8 @@ import (
 
 	"github.com/tailprof/tailprof/internal/format"
 	"github.com/tailprof/tailprof/internal/format/document"
-	"github.com/tailprof/tailprof/internal/format/formattest"
-	"github.com/tailprof/tailprof/internal/reporttest"
+	"github.com/tailprof/tailprof/internal/testutil/formattest"
+	"github.com/tailprof/tailprof/internal/testutil/reporttest"
 	"github.com/tailprof/tailprof/report"
 )
 

@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"github.com/tailprof/tailprof/internal/format/document"
-	"github.com/tailprof/tailprof/internal/format/formattest"
 	"github.com/tailprof/tailprof/internal/format/pproffmt"
+	"github.com/tailprof/tailprof/internal/testutil/formattest"
 	"github.com/tailprof/tailprof/report"
 )
 

@@ -16,8 +16,8 @@ import (
 
 	"github.com/tailprof/tailprof/internal/format"
 	"github.com/tailprof/tailprof/internal/format/document"
-	"github.com/tailprof/tailprof/internal/format/formattest"
 	"github.com/tailprof/tailprof/internal/format/input"
+	"github.com/tailprof/tailprof/internal/testutil/formattest"
 )
 
 func gzipped(data []byte) []byte {

@@ -8,9 +8,9 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/tailprof/tailprof/internal/period"
+	"github.com/tailprof/tailprof/internal/format/period"
 	"github.com/tailprof/tailprof/internal/store"
-	"github.com/tailprof/tailprof/internal/store/storetest"
+	"github.com/tailprof/tailprof/internal/testutil/storetest"
 	"github.com/tailprof/tailprof/report"
 )
 

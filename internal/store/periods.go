@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tailprof/tailprof/internal/period"
+	"github.com/tailprof/tailprof/internal/format/period"
 	"github.com/tailprof/tailprof/internal/safe"
 )
 

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/tailprof/tailprof/internal/period"
+	"github.com/tailprof/tailprof/internal/format/period"
 	"github.com/tailprof/tailprof/report"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tailprof/tailprof/internal/period"
+	"github.com/tailprof/tailprof/internal/format/period"
 	"github.com/tailprof/tailprof/internal/safe"
 	"github.com/tailprof/tailprof/report"
 )

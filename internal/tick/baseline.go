@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/tailprof/tailprof/internal/assemble"
-	"github.com/tailprof/tailprof/internal/clock"
-	"github.com/tailprof/tailprof/internal/track"
+	"github.com/tailprof/tailprof/internal/request"
+	"github.com/tailprof/tailprof/internal/request/clock"
 )
 
 // Only ticks at random times, taken with no regard to what is slow, may explain
@@ -25,8 +25,8 @@ type baseline struct {
 }
 
 type baselineSample struct {
-	request *track.Request
-	sights  []track.Sight
+	request *request.Request
+	sights  []request.Sight
 	weight  time.Duration
 }
 

@@ -5,12 +5,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tailprof/tailprof/internal/clock"
-	"github.com/tailprof/tailprof/internal/nativehook"
-	"github.com/tailprof/tailprof/internal/snapshot"
-	"github.com/tailprof/tailprof/internal/symbol"
-	"github.com/tailprof/tailprof/internal/track"
-	"github.com/tailprof/tailprof/internal/waits"
+	"github.com/tailprof/tailprof/internal/label"
+	"github.com/tailprof/tailprof/internal/request"
+	"github.com/tailprof/tailprof/internal/request/clock"
+	"github.com/tailprof/tailprof/internal/request/nativehook"
+	"github.com/tailprof/tailprof/internal/sampler/snapshot"
+	"github.com/tailprof/tailprof/internal/stack"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -30,7 +30,7 @@ type goroutine struct {
 
 // haul is what one snapshot has of one request.
 type haul struct {
-	request    *track.Request
+	request    *request.Request
 	goroutines []goroutine
 	threads    []nativehook.ThreadSample
 	kept, left int
@@ -55,7 +55,7 @@ func (l *Loop) credit(reach, weight time.Duration) error {
 		if len(sights) == 0 && (h.request.Ended() || at-h.request.Start() < time.Millisecond) {
 			continue // it had not yet put its mark on, or had taken it off
 		}
-		h.request.AddTick(track.Tick{At: at, Reach: reach, Sights: sights, Left: h.left}, room)
+		h.request.AddTick(request.Tick{At: at, Reach: reach, Sights: sights, Left: h.left}, room)
 		l.droppedGoroutines.Add(int64(h.left))
 		if weight > 0 {
 			samples = append(samples, baselineSample{request: h.request, sights: sights})
@@ -70,24 +70,24 @@ func (l *Loop) credit(reach, weight time.Duration) error {
 func (l *Loop) bagRoom(bags int) int { return min(max(l.MaxSights/bags, minBagRoom), maxBagRoom) }
 
 // mostOverdue returns as many running requests as one tick has memory for.
-func (l *Loop) mostOverdue() []*track.Request {
+func (l *Loop) mostOverdue() []*request.Request {
 	if len(l.running) <= l.MaxRequests {
 		return l.running
 	}
-	slices.SortFunc(l.running, func(a, b *track.Request) int { return cmp.Compare(a.Start()+a.Threshold(), b.Start()+b.Threshold()) })
+	slices.SortFunc(l.running, func(a, b *request.Request) int { return cmp.Compare(a.Start()+a.Threshold(), b.Start()+b.Threshold()) })
 	l.droppedRequests.Add(int64(len(l.running) - l.MaxRequests))
 	return l.running[:l.MaxRequests]
 }
 
 func (l *Loop) takeSnapshot() ([]haul, clock.Time, error) {
 	type owner struct {
-		track.Claim
+		request.Claim
 		*haul
 	}
 	requests := l.mostOverdue()
 	hauls := make([]haul, len(requests))
-	owners := make(map[snapshot.Token]owner, len(requests))
-	var claims []track.Claim
+	owners := make(map[label.Token]owner, len(requests))
+	var claims []request.Claim
 	for i, r := range requests {
 		hauls[i].request = r
 		claims = r.Claims(claims[:0])
@@ -96,7 +96,7 @@ func (l *Loop) takeSnapshot() ([]haul, clock.Time, error) {
 		}
 	}
 	at := clock.Now()
-	err := l.Marker.Take(func(g snapshot.Goroutine) {
+	err := snapshot.Take(l.Marker, func(g snapshot.Goroutine) {
 		if g.Token == 0 {
 			return
 		}
@@ -124,7 +124,7 @@ func (h *haul) add(g goroutine, limit int) {
 }
 
 func isConnectionLoop(pcs []uintptr) bool {
-	return len(pcs) > 1 && waits.IsConnectionLoop(symbol.Frame(pcs[len(pcs)-2]).Func)
+	return len(pcs) > 1 && stack.IsConnectionLoop(stack.Frame(pcs[len(pcs)-2]).Func)
 }
 
 const rankCut = 1
@@ -135,7 +135,7 @@ func (h *haul) handlerRank(g *goroutine) int {
 	if g.role != report.Handler {
 		return 0
 	}
-	rank, marker := 0, track.HandlePC()
+	rank, marker := 0, request.HandlePC()
 	for _, pc := range g.PCs {
 		if pc == marker {
 			rank += 2
@@ -143,12 +143,12 @@ func (h *haul) handlerRank(g *goroutine) int {
 	}
 	outermost := g.PCs[max(len(g.PCs)-5, 0):]
 	// gRPC decodes and encodes messages outside every hook that has a frame.
-	if h.request.Kind() == track.GRPC && slices.ContainsFunc(outermost, func(pc uintptr) bool {
-		return symbol.Frame(pc).Func == "google.golang.org/grpc.(*Server).handleStream"
+	if h.request.Kind() == request.GRPC && slices.ContainsFunc(outermost, func(pc uintptr) bool {
+		return stack.Frame(pc).Func == "google.golang.org/grpc.(*Server).handleStream"
 	}) {
 		rank += 2
 	}
-	if rank == 0 && symbol.Frame(outermost[len(outermost)-1]).Func != "runtime.goexit" {
+	if rank == 0 && stack.Frame(outermost[len(outermost)-1]).Func != "runtime.goexit" {
 		return rankCut
 	}
 	return rank
@@ -175,7 +175,7 @@ func (h *haul) pickHandler() {
 }
 
 // sights returns the haul in a fixed order, with alike goroutines as one.
-func (h *haul) sights() []track.Sight {
+func (h *haul) sights() []request.Sight {
 	h.pickHandler()
 	slices.SortStableFunc(h.goroutines, func(a, b goroutine) int {
 		if a.role != b.role {
@@ -183,7 +183,7 @@ func (h *haul) sights() []track.Sight {
 		}
 		return cmp.Or(cmp.Compare(a.phase, b.phase), slices.Compare(a.PCs, b.PCs))
 	})
-	var sights []track.Sight
+	var sights []request.Sight
 	for i, g := range h.goroutines {
 		if i > 0 {
 			if p := &h.goroutines[i-1]; p.role == g.role && p.phase == g.phase && p.native == g.native && slices.Equal(p.PCs, g.PCs) {
@@ -191,11 +191,11 @@ func (h *haul) sights() []track.Sight {
 				continue
 			}
 		}
-		sights = append(sights, track.Sight{PCs: track.MakePCs(g.PCs), Native: g.native, Role: g.role, Phase: g.phase, Count: g.Count})
+		sights = append(sights, request.Sight{PCs: request.MakePCs(g.PCs), Native: g.native, Role: g.role, Phase: g.phase, Count: g.Count})
 	}
 	for _, t := range h.threads {
 		if t.State != "" {
-			sights = append(sights, track.Sight{Native: t.Sample, Thread: t.Thread, Role: report.Thread, Count: 1})
+			sights = append(sights, request.Sight{Native: t.Sample, Thread: t.Thread, Role: report.Thread, Count: 1})
 		}
 	}
 	return sights
@@ -203,12 +203,12 @@ func (h *haul) sights() []track.Sight {
 
 // shareWithOuter also credits a job's goroutines to the requests that it runs inside of.
 func shareWithOuter(hauls []haul) {
-	var byRequest map[*track.Request]*haul
+	var byRequest map[*request.Request]*haul
 	var own []int
 	for i := range hauls {
 		outer, same := hauls[i].request.Outer()
 		if outer != nil && byRequest == nil {
-			byRequest = make(map[*track.Request]*haul, len(hauls))
+			byRequest = make(map[*request.Request]*haul, len(hauls))
 			for j := range hauls {
 				byRequest[hauls[j].request], own = &hauls[j], append(own, len(hauls[j].goroutines))
 			}

@@ -6,13 +6,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tailprof/tailprof/internal/budget"
-	"github.com/tailprof/tailprof/internal/clock"
-	"github.com/tailprof/tailprof/internal/snapshot"
+	"github.com/tailprof/tailprof/internal/request"
+	"github.com/tailprof/tailprof/internal/request/clock"
+	"github.com/tailprof/tailprof/internal/sampler/budget"
+	"github.com/tailprof/tailprof/internal/sampler/snapshot"
+	"github.com/tailprof/tailprof/internal/stack"
 	"github.com/tailprof/tailprof/internal/stats"
-	"github.com/tailprof/tailprof/internal/symbol"
-	"github.com/tailprof/tailprof/internal/track"
-	"github.com/tailprof/tailprof/internal/waits"
 )
 
 // Where the budget makes ticks rare, glances at the handlers at risk fill the gaps.
@@ -32,9 +31,9 @@ type glances struct {
 	jitter  float64
 	cost    time.Duration // of a round, lately
 
-	seen      []track.PCs // the waits of the last round
-	running   int         // rounds in a row in which some handler ran
-	explained map[track.PCs]bool
+	seen      []request.PCs // the waits of the last round
+	running   int           // rounds in a row in which some handler ran
+	explained map[request.PCs]bool
 
 	count *atomic.Int64
 }
@@ -76,10 +75,10 @@ func (l *Loop) glanceAtAll(reach time.Duration) {
 	running := 0
 	g.seen = g.seen[:0]
 	for _, r := range l.atRisk {
-		stack, ok := g.glancer.Glance(r.Handler())
-		var pcs track.PCs
-		if len(stack) > 0 {
-			pcs = track.MakePCs(stack)
+		frames, ok := g.glancer.Glance(r.Handler())
+		var pcs request.PCs
+		if len(frames) > 0 {
+			pcs = request.MakePCs(frames)
 			g.seen = append(g.seen, pcs)
 		} else {
 			running = g.running + 1
@@ -97,19 +96,19 @@ func (l *Loop) glanceAtAll(reach time.Duration) {
 // handler at risk computes, or may be waiting for other goroutines or native code.
 func (l *Loop) glancesSuffice(tickGap time.Duration) bool {
 	g := &l.glances
-	return tickGap > scarceGap && g.running < 2 && !slices.ContainsFunc(g.seen, func(pcs track.PCs) bool { return !l.explains(pcs) })
+	return tickGap > scarceGap && g.running < 2 && !slices.ContainsFunc(g.seen, func(pcs request.PCs) bool { return !l.explains(pcs) })
 }
 
-func (l *Loop) explains(pcs track.PCs) bool {
+func (l *Loop) explains(pcs request.PCs) bool {
 	g := &l.glances
 	explained, known := g.explained[pcs]
 	if !known {
 		if g.explained == nil || len(g.explained) == maxExplained {
-			g.explained = map[track.PCs]bool{}
+			g.explained = map[request.PCs]bool{}
 		}
-		raw := symbol.Frames(pcs.Slice())
+		raw := stack.Frames(pcs.Slice())
 		inC := l.Native != nil && raw[len(raw)-1].Func == "runtime.cgocall"
-		explained = !inC && !waits.Classify(symbol.Tidy(raw, false), waits.State(raw)).ForGoroutines()
+		explained = !inC && !stack.Classify(stack.Tidy(raw, false), stack.State(raw)).ForGoroutines()
 		g.explained[pcs] = explained
 	}
 	return explained

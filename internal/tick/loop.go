@@ -11,14 +11,15 @@ import (
 	"time"
 
 	"github.com/tailprof/tailprof/internal/aggregate"
-	"github.com/tailprof/tailprof/internal/budget"
-	"github.com/tailprof/tailprof/internal/clock"
-	"github.com/tailprof/tailprof/internal/nativehook"
-	"github.com/tailprof/tailprof/internal/process"
+	"github.com/tailprof/tailprof/internal/label"
+	"github.com/tailprof/tailprof/internal/request"
+	"github.com/tailprof/tailprof/internal/request/clock"
+	"github.com/tailprof/tailprof/internal/request/nativehook"
 	"github.com/tailprof/tailprof/internal/safe"
-	"github.com/tailprof/tailprof/internal/snapshot"
+	"github.com/tailprof/tailprof/internal/sampler/budget"
+	"github.com/tailprof/tailprof/internal/sampler/process"
+	"github.com/tailprof/tailprof/internal/sampler/snapshot"
 	"github.com/tailprof/tailprof/internal/stats"
-	"github.com/tailprof/tailprof/internal/track"
 )
 
 // Timeline is the other source of evidence, which the loop sets going.
@@ -36,8 +37,8 @@ type Config struct {
 	MaxRequests   int           // that one tick samples; with more running, the timeline is not started
 	MaxSights     int           // in all bags together
 
-	Registry *track.Registry
-	Marker   *snapshot.Marker
+	Registry *request.Registry
+	Marker   *label.Marker
 	Routes   *aggregate.Routes
 	Groups   *aggregate.Groups
 	Budget   *budget.Bucket
@@ -48,7 +49,7 @@ type Config struct {
 	Logger   *slog.Logger
 
 	// NearlySlow is called at each look for a request near or past its threshold.
-	NearlySlow func(*track.Request)
+	NearlySlow func(*request.Request)
 }
 
 // Loop is the sampler's state. One goroutine runs it.
@@ -56,7 +57,7 @@ type Loop struct {
 	Config
 	ticking sync.Mutex // held while a snapshot is being credited
 
-	running, atRisk []*track.Request
+	running, atRisk []*request.Request
 	lastSeen        clock.Time // when a request last ran
 	eagerUntil      clock.Time // requests with short thresholds came lately
 	lastTick        clock.Time
@@ -93,7 +94,7 @@ func New(c Config) *Loop {
 		droppedRequests:   c.Stats.Counter("dropped_request_samples", "Requests left out of a tick because too many were running."),
 		droppedBaseline:   c.Stats.Counter("dropped_baseline_samples", "Samples of normal requests that found no room."),
 	}
-	if !snapshot.Fast() {
+	if !label.Fast() {
 		l.costPerStack *= 5
 	}
 	c.Stats.SetSource("ticks", true, snapshot.Path())

@@ -1,8 +1,8 @@
 package tick
 
 import (
-	"github.com/tailprof/tailprof/internal/nativehook"
-	"github.com/tailprof/tailprof/internal/symbol"
+	"github.com/tailprof/tailprof/internal/request/nativehook"
+	"github.com/tailprof/tailprof/internal/stack"
 )
 
 // sampleNative adds the native stacks of cgo calls and attached threads.
@@ -15,7 +15,7 @@ func (l *Loop) sampleNative(hauls []haul) {
 	)
 	for i := range hauls {
 		for j := range hauls[i].goroutines {
-			if g := &hauls[i].goroutines[j]; symbol.Frame(g.PCs[0]).Func == "runtime.cgocall" {
+			if g := &hauls[i].goroutines[j]; stack.Frame(g.PCs[0]).Func == "runtime.cgocall" {
 				calls, callers = append(calls, nativehook.Call{Labels: g.Labels, PCs: g.PCs}), append(callers, g)
 			}
 		}

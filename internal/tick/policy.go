@@ -3,8 +3,8 @@ package tick
 import (
 	"time"
 
-	"github.com/tailprof/tailprof/internal/clock"
-	"github.com/tailprof/tailprof/internal/track"
+	"github.com/tailprof/tailprof/internal/request"
+	"github.com/tailprof/tailprof/internal/request/clock"
 )
 
 // minReach is how far to each side a tick stands for, unless the gap is longer.
@@ -33,7 +33,7 @@ func (l *Loop) survey(now clock.Time) risk {
 	l.atRisk = l.atRisk[:0]
 	for _, r := range l.running {
 		threshold, age := r.Threshold(), now-r.Start()
-		suspicion := track.Suspicion(threshold)
+		suspicion := request.Suspicion(threshold)
 		if age < suspicion/4 {
 			// Most such requests are about to end. The next regular look will do.
 			found.next = min(found.next, max(r.Start()+min(suspicion, clock.Never/4)*2, now+l.Interval))
@@ -41,13 +41,13 @@ func (l *Loop) survey(now clock.Time) risk {
 		}
 		route := l.Routes.Of(r, r.Route())
 		normal := route.P99(now)
-		if riskAge := max(suspicion, min(normal*3/2, track.NearlySlow(threshold))); age < riskAge {
+		if riskAge := max(suspicion, min(normal*3/2, request.NearlySlow(threshold))); age < riskAge {
 			// Waking for each would cost more than the few milliseconds that it gains.
 			found.next = min(found.next, max(r.Start()+riskAge, now+l.Interval))
 			continue
 		}
 		l.atRisk = append(l.atRisk, r)
-		if age >= track.NearlySlow(threshold) {
+		if age >= request.NearlySlow(threshold) {
 			l.NearlySlow(r)
 		}
 		if age > threshold {

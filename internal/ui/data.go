@@ -5,8 +5,7 @@ import (
 	"strings"
 
 	"github.com/tailprof/tailprof/internal/format/document"
-	"github.com/tailprof/tailprof/internal/symbol"
-	"github.com/tailprof/tailprof/internal/waits"
+	"github.com/tailprof/tailprof/internal/stack"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -139,12 +138,12 @@ func (b *dataBuilder) frame(f *report.Frame) int {
 	name := document.FrameName(f)
 	frame := [3]int{
 		number(b.funcs, &b.Funcs, name, func() function {
-			pkg, _ := symbol.Split(name)
+			pkg, _ := stack.Split(name)
 			if f.Module != "" {
 				pkg = f.Module
 			}
 			// Native frames were asked for, and markers are few: neither is folded away.
-			return function{name, shortName(f), pkg, waits.IsLibrary(f) && f.Module == "" && !strings.HasPrefix(name, "[")}
+			return function{name, shortName(f), pkg, stack.IsLibrary(f) && f.Module == "" && !strings.HasPrefix(name, "[")}
 		}),
 		number(b.files, &b.Files, f.File, func() string { return f.File }),
 		f.Line,
@@ -153,17 +152,17 @@ func (b *dataBuilder) frame(f *report.Frame) int {
 	return b.byPointer[f]
 }
 
-func (b *dataBuilder) stack(stack report.Stack) (node int) {
+func (b *dataBuilder) stack(frames report.Stack) (node int) {
 	node = -1
 	known := len(b.Nodes)
 	// Stacks mostly begin alike, and comparing is cheaper than looking up.
 	shared := 0
-	for shared < min(len(stack), len(b.last)) && stack[shared] == b.last[shared] {
+	for shared < min(len(frames), len(b.last)) && frames[shared] == b.last[shared] {
 		node = b.lastNodes[shared]
 		shared++
 	}
-	b.last, b.lastNodes = stack, b.lastNodes[:shared]
-	for _, f := range stack[shared:] {
+	b.last, b.lastNodes = frames, b.lastNodes[:shared]
+	for _, f := range frames[shared:] {
 		parent, frame := node, b.frame(f)
 		node = number(b.nodes, &b.Nodes, uint64(parent+1)<<32|uint64(frame), func() int {
 			b.Parents = append(b.Parents, parent)
@@ -172,19 +171,19 @@ func (b *dataBuilder) stack(stack report.Stack) (node int) {
 		b.lastNodes = append(b.lastNodes, node)
 	}
 	if node >= known {
-		b.noteApplication(stack)
+		b.noteApplication(frames)
 	}
 	return node
 }
 
 // noteApplication remembers the package that a verdict would blame for a stack.
-func (b *dataBuilder) noteApplication(stack report.Stack) {
+func (b *dataBuilder) noteApplication(frames report.Stack) {
 	funcOf := func(f *report.Frame) function { return b.Funcs[b.Frames[b.frame(f)][0]] }
-	if tip := funcOf(stack[len(stack)-1]); b.own[tip.Package] {
+	if tip := funcOf(frames[len(frames)-1]); b.own[tip.Package] {
 		return
 	}
-	if i := waits.Application(stack); i >= 0 {
-		b.own[funcOf(stack[i]).Package] = true
+	if i := stack.Application(frames); i >= 0 {
+		b.own[funcOf(frames[i]).Package] = true
 	}
 }
 

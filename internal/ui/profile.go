@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/tailprof/tailprof/internal/format/document"
-	"github.com/tailprof/tailprof/internal/waits"
+	"github.com/tailprof/tailprof/internal/stack"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -82,7 +82,7 @@ const (
 // libraries that it called.
 type HotLine struct {
 	Frame *report.Frame // nil for time that belongs to no line
-	Kind  waits.Kind    // empty where the profile has no states
+	Kind  stack.Kind    // empty where the profile has no states
 	State report.State
 	// Value is a part of Total, or in a comparison how much the line grew.
 	Value, Total int64
@@ -92,7 +92,7 @@ type HotLine struct {
 func (p *Profile) HotLines() []HotLine {
 	type identity struct {
 		frame report.Frame
-		kind  waits.Kind
+		kind  stack.Kind
 	}
 	lines := map[identity]*HotLine{}
 	total := p.Profile.Total()
@@ -133,21 +133,21 @@ func (p *Profile) HotLines() []HotLine {
 func lineOf(s report.Sample) HotLine {
 	line := HotLine{State: s.State}
 	if s.State != "" {
-		line.Kind = waits.Classify(s.Stack, s.State)
+		line.Kind = stack.Classify(s.Stack, s.State)
 	}
-	if line.Kind != waits.Unobserved && line.Kind != waits.Stalled {
+	if line.Kind != stack.Unobserved && line.Kind != stack.Stalled {
 		line.Frame = nearest(s.Stack)
 	}
 	return line
 }
 
 // nearest returns the application's frame nearest to the tip, or else the tip, or nil.
-func nearest(stack report.Stack) *report.Frame {
-	if i := waits.Application(stack); i >= 0 {
-		return stack[i]
+func nearest(frames report.Stack) *report.Frame {
+	if i := stack.Application(frames); i >= 0 {
+		return frames[i]
 	}
-	if len(stack) == 0 {
+	if len(frames) == 0 {
 		return nil
 	}
-	return stack[len(stack)-1]
+	return frames[len(frames)-1]
 }

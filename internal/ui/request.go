@@ -8,14 +8,14 @@ import (
 	"time"
 
 	"github.com/tailprof/tailprof/internal/format/document"
-	"github.com/tailprof/tailprof/internal/waits"
+	"github.com/tailprof/tailprof/internal/stack"
 	"github.com/tailprof/tailprof/report"
 )
 
 // Blame is a [report.Blame] with the application's frames picked out. Each may be nil.
 type Blame struct {
 	report.Blame
-	WaitKind                    waits.Kind
+	WaitKind                    stack.Kind
 	WaitAt, DoingAt, ReleasedAt *report.Frame
 	DoingIn                     *report.Frame // what DoingAt had called
 }
@@ -25,10 +25,10 @@ func (p *Profile) Blames() []Blame {
 	var blames []Blame
 	for _, b := range p.Report.Blames {
 		blame := Blame{
-			Blame: b, WaitKind: waits.Classify(b.Wait, report.Blocked),
+			Blame: b, WaitKind: stack.Classify(b.Wait, report.Blocked),
 			WaitAt: nearest(b.Wait), DoingAt: nearest(b.Doing), ReleasedAt: nearest(b.Released),
 		}
-		if i := waits.Application(b.Doing); i >= 0 && i+1 < len(b.Doing) {
+		if i := stack.Application(b.Doing); i >= 0 && i+1 < len(b.Doing) {
 			blame.DoingIn = b.Doing[i+1]
 		}
 		blames = append(blames, blame)

@@ -12,7 +12,7 @@ import (
 
 	"github.com/tailprof/tailprof/internal/format/document"
 	"github.com/tailprof/tailprof/internal/safe"
-	"github.com/tailprof/tailprof/internal/symbol"
+	"github.com/tailprof/tailprof/internal/stack"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -65,7 +65,7 @@ func groupName(key string) string {
 // shortName returns a function's name with only the last element of its package's path.
 func shortName(f *report.Frame) string {
 	name := document.FrameName(f)
-	pkg, rest := symbol.Split(name)
+	pkg, rest := stack.Split(name)
 	if !strings.Contains(pkg, "/") || f.Module != "" || strings.ContainsAny(pkg, " <") {
 		return name
 	}

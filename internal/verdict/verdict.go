@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tailprof/tailprof/internal/waits"
+	"github.com/tailprof/tailprof/internal/stack"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -21,24 +21,24 @@ func Judge(r *report.Report) {
 	top := causes[0]
 	var line strings.Builder
 	fmt.Fprintf(&line, "%s of %s %s%s", duration(top.total), duration(r.Duration), top.describe(), top.count(top.total))
-	if top.kind == waits.Unobserved && len(causes) == 1 {
+	if top.kind == stack.Unobserved && len(causes) == 1 {
 		line.WriteString(": no sample saw its handler")
 	}
 	line.WriteString(holder(r.Blames, top))
-	if len(causes) > 1 && (top.total < r.Duration/2 || top.kind == waits.Unobserved || top.kind == waits.Stalled) {
+	if len(causes) > 1 && (top.total < r.Duration/2 || top.kind == stack.Unobserved || top.kind == stack.Stalled) {
 		fmt.Fprintf(&line, "; %s %s", duration(causes[1].total), causes[1].describe())
 	}
 	if throttled := r.Process.Throttled; throttled >= r.Duration/10 && throttled > 0 {
 		line.WriteString("; the cgroup's CPU quota was throttling the process")
 	}
 	r.Verdict, r.Cause = line.String(), top.describe()
-	if top.kind == waits.Computing && top.site != nil {
+	if top.kind == stack.Computing && top.site != nil {
 		r.Cause = fmt.Sprintf("%s in %s", top.kind, function(top.site)) // the hottest line varies
 	}
 
 	var client time.Duration
 	for _, c := range causes {
-		if c.kind == waits.SlowUpload || c.kind == waits.SlowReader {
+		if c.kind == stack.SlowUpload || c.kind == stack.SlowReader {
 			client += c.total
 		}
 	}
@@ -47,7 +47,7 @@ func Judge(r *report.Report) {
 
 // cause is the time spent in one way at one place.
 type cause struct {
-	kind   waits.Kind
+	kind   stack.Kind
 	site   *report.Frame // the application's frame with the most time; may be nil
 	native string        // the native function that it called
 
@@ -57,23 +57,23 @@ type cause struct {
 }
 
 type causeKey struct {
-	kind     waits.Kind
+	kind     stack.Kind
 	function string
 	line     int
 }
 
 // identify returns what an interval is added up under, and its application frame.
-func identify(stack report.Stack, state report.State) (causeKey, *report.Frame) {
-	key := causeKey{kind: waits.Classify(stack, state)}
-	i := waits.Application(stack)
+func identify(frames report.Stack, state report.State) (causeKey, *report.Frame) {
+	key := causeKey{kind: stack.Classify(frames, state)}
+	i := stack.Application(frames)
 	if i < 0 {
 		return key, nil
 	}
-	key.function = stack[i].Func
+	key.function = frames[i].Func
 	if state == report.Blocked || state == report.Syscall {
-		key.line = stack[i].Line
+		key.line = frames[i].Line
 	}
-	return key, stack[i]
+	return key, frames[i]
 }
 
 // tally returns the causes, the largest first.
@@ -120,8 +120,8 @@ func tally(intervals []report.Interval) []*cause {
 	return causes
 }
 
-func nativeEntry(stack report.Stack) string {
-	for _, f := range stack {
+func nativeEntry(frames report.Stack) string {
+	for _, f := range frames {
 		if f.Module != "" && f.Func != "" && !strings.HasPrefix(f.Func, "_cgo_") {
 			return f.Func
 		}

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tailprof/tailprof/internal/symbol"
+	"github.com/tailprof/tailprof/internal/stack"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -28,7 +28,7 @@ func TestWording(t *testing.T) {
 	exact := report.Exact
 	merged := wait(10000, exact)
 	merged.Merged = 99
-	unseen := report.Interval{End: time.Second, Stack: symbol.Unobserved, State: report.Unobserved}
+	unseen := report.Interval{End: time.Second, Stack: stack.UnobservedStack, State: report.Unobserved}
 	for want, intervals := range map[string][]report.Interval{
 		"8.9 s of 10.2 s" + forPool:                                       {wait(8900, report.Tick), run(1300)},
 		"10.0 s of 10.0 s" + forPool + ", in one wait":                    {wait(1, exact), run(1), wait(4000, exact), wait(6000, exact)},

@@ -7,8 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tailprof/tailprof/internal/symbol"
-	"github.com/tailprof/tailprof/internal/waits"
+	"github.com/tailprof/tailprof/internal/stack"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -29,21 +28,21 @@ func holder(blames []report.Blame, c *cause) string {
 	if b.RequestID != "" {
 		text += fmt.Sprintf(" of request %s %s", b.RequestName, b.RequestID)
 	}
-	stack := b.Doing
-	if len(stack) == 0 {
-		stack = b.Released
+	frames := b.Doing
+	if len(frames) == 0 {
+		frames = b.Released
 	}
-	if calls := applicationCalls(stack); calls != "" {
+	if calls := applicationCalls(frames); calls != "" {
 		text += " in " + calls
 	}
 	if len(b.Doing) > 0 {
 		// A blame has no state, and a stack that matches no wait is a running one.
-		doing := waits.Classify(b.Doing, report.Blocked)
-		if doing == waits.UnknownWait {
+		doing := stack.Classify(b.Doing, report.Blocked)
+		if doing == stack.UnknownWait {
 			doing = "busy"
 		}
 		text += ", " + string(doing)
-		if i := waits.Application(b.Doing); i >= 0 {
+		if i := stack.Application(b.Doing); i >= 0 {
 			text += " at " + place(b.Doing[i])
 		}
 	}
@@ -51,11 +50,11 @@ func holder(blames []report.Blame, c *cause) string {
 }
 
 // applicationCalls returns the outermost and innermost of the application's functions.
-func applicationCalls(stack report.Stack) string {
+func applicationCalls(frames report.Stack) string {
 	var names []string
-	nearest := waits.Application(stack)
-	for i, f := range stack {
-		if !waits.IsLibrary(f) || i == nearest {
+	nearest := stack.Application(frames)
+	for i, f := range frames {
+		if !stack.IsLibrary(f) || i == nearest {
 			names = append(names, function(f))
 		}
 	}
@@ -69,7 +68,7 @@ func place(f *report.Frame) string { return fmt.Sprintf("%s:%d", path.Base(f.Fil
 
 // function returns a function's name without its package's directory.
 func function(f *report.Frame) string {
-	pkg, rest := symbol.Split(f.Func)
+	pkg, rest := stack.Split(f.Func)
 	if pkg == "" {
 		return rest
 	}

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tailprof/tailprof/internal/testutil/webtest"
 	"github.com/tailprof/tailprof/internal/web"
-	"github.com/tailprof/tailprof/internal/web/webtest"
 )
 
 func TestLoopback(t *testing.T) {

@@ -6,10 +6,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tailprof/tailprof/internal/period"
+	"github.com/tailprof/tailprof/internal/format/period"
 	"github.com/tailprof/tailprof/internal/store/disk"
+	"github.com/tailprof/tailprof/internal/testutil/webtest"
 	"github.com/tailprof/tailprof/internal/web"
-	"github.com/tailprof/tailprof/internal/web/webtest"
 	"github.com/tailprof/tailprof/report"
 )
 

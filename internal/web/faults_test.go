@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/tailprof/tailprof/internal/store"
+	"github.com/tailprof/tailprof/internal/testutil/webtest"
 	"github.com/tailprof/tailprof/internal/web"
-	"github.com/tailprof/tailprof/internal/web/webtest"
 	"github.com/tailprof/tailprof/report"
 )
 

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tailprof/tailprof/internal/testutil/webtest"
 	"github.com/tailprof/tailprof/internal/web"
-	"github.com/tailprof/tailprof/internal/web/webtest"
 )
 
 const checkoutPath = "/requests/" + webtest.CheckoutID

@@ -11,8 +11,8 @@ import (
 
 	"github.com/go-chi/chi/v5"
 
+	"github.com/tailprof/tailprof/internal/testutil/webtest"
 	"github.com/tailprof/tailprof/internal/web"
-	"github.com/tailprof/tailprof/internal/web/webtest"
 )
 
 var links = regexp.MustCompile(`(?:href|src|action)="([^"]*)"`)

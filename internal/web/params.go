@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/tailprof/tailprof/internal/store"
-	"github.com/tailprof/tailprof/internal/when"
+	"github.com/tailprof/tailprof/internal/web/when"
 )
 
 // params reads a query string. An empty value, as a form sends, counts as

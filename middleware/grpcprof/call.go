@@ -11,9 +11,9 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/tailprof/tailprof/internal/engine"
-	"github.com/tailprof/tailprof/internal/snapshot"
-	"github.com/tailprof/tailprof/internal/traceparent"
-	"github.com/tailprof/tailprof/internal/track"
+	"github.com/tailprof/tailprof/internal/header/traceparent"
+	"github.com/tailprof/tailprof/internal/label"
+	"github.com/tailprof/tailprof/internal/request"
 )
 
 // call is the state of one call, and its context. gRPC takes a context from us
@@ -23,11 +23,11 @@ type call struct {
 	server *server
 	method string
 
-	request  atomic.Pointer[track.Request] // nil until the call begins
-	linkedAt atomic.Int64                  // the request's age when its span was last annotated
+	request  atomic.Pointer[request.Request] // nil until the call begins
+	linkedAt atomic.Int64                    // the request's age when its span was last annotated
 
 	// These are written before request is.
-	labels        snapshot.Saved
+	labels        label.Saved
 	clientStreams bool
 	untilOpen     bool // a stream that is judged until it opens
 }
@@ -51,9 +51,9 @@ func (c *call) String() string { return "tailprof call " + c.method }
 func (c *call) begin(ctx context.Context, event *stats.Begin) {
 	s := c.server
 	skip := s.skips(ctx, c.method)
-	s.takeOver(track.From(c.Context))
+	s.takeOver(request.From(c.Context))
 
-	spec := track.Spec{Kind: track.GRPC, Method: "gRPC", Route: c.method, Path: c.method, RouteSLAs: s.slas}
+	spec := request.Spec{Kind: request.GRPC, Method: "gRPC", Route: c.method, Path: c.method, RouteSLAs: s.slas}
 	spec.Deadline, _ = ctx.Deadline()
 	if event.IsClientStream && event.IsServerStream && !s.names(c.method) {
 		// This may be the UnknownServiceHandler, whose methods clients make up.
@@ -85,9 +85,9 @@ func (c *call) begin(ctx context.Context, event *stats.Begin) {
 
 // takeOver ends the HTTP request that carries a call through Server.ServeHTTP,
 // so that the call is one profile and its stream is not a slow HTTP request.
-func (s *server) takeOver(outer *track.Request) {
+func (s *server) takeOver(outer *request.Request) {
 	switch {
-	case !s.engine.Owns(outer) || outer.Kind() != track.HTTP:
+	case !s.engine.Owns(outer) || outer.Kind() != request.HTTP:
 	case outer.Overdue(): // in the HTTP middleware, which only that profile shows
 		outer.SetStatus("gRPC", false)
 		s.engine.End(outer)
@@ -112,7 +112,7 @@ func (c *call) handle(handler func()) {
 		}
 		c.linkSpan()
 	}()
-	track.Handle(handler)
+	request.Handle(handler)
 	returned = true
 }
 

@@ -19,7 +19,7 @@ import (
 // includes every interceptor, and the decoding and encoding of its messages. A
 // stream is judged only until it opens, unless [WithStream] names it.
 func ServerOptions(prof *tailprof.Profiler, opts ...Option) []grpc.ServerOption {
-	e := (*engine.Engine)(prof)
+	e := engine.Of(prof)
 	if e.Off() {
 		return nil
 	}

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tailprof/tailprof/internal/track"
+	"github.com/tailprof/tailprof/internal/request"
 )
 
 // Option changes what [ServerOptions] does.
@@ -19,7 +19,7 @@ func (opt Option) apply(o *options) {
 }
 
 type options struct {
-	slas    track.RouteSLAs
+	slas    request.RouteSLAs
 	streams map[string]bool
 	skip    []func(context.Context, string) bool
 }
@@ -29,9 +29,9 @@ type options struct {
 func WithSLA(method string, sla time.Duration) Option {
 	return Option{func(o *options) {
 		if o.slas == nil {
-			o.slas = track.RouteSLAs{}
+			o.slas = request.RouteSLAs{}
 		}
-		o.slas[track.RouteKey{Route: fullMethod(method)}] = sla
+		o.slas[request.RouteKey{Route: fullMethod(method)}] = sla
 	}}
 }
 
@@ -65,6 +65,6 @@ func (o *options) skips(ctx context.Context, method string) bool {
 
 // names reports whether an option names the method, which is then no client's invention.
 func (o *options) names(method string) bool {
-	_, hasSLA := o.slas[track.RouteKey{Route: method}]
+	_, hasSLA := o.slas[request.RouteKey{Route: method}]
 	return hasSLA || o.streams[method]
 }

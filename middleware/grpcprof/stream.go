@@ -7,9 +7,9 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/tailprof/tailprof/internal/assemble"
+	"github.com/tailprof/tailprof/internal/request"
 	"github.com/tailprof/tailprof/internal/safe"
-	"github.com/tailprof/tailprof/internal/track"
-	"github.com/tailprof/tailprof/internal/waits"
+	"github.com/tailprof/tailprof/internal/stack"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -35,7 +35,7 @@ func (s *incoming) RecvMsg(m any) error {
 
 // watchSilence stops judging a stream that has nothing to say. A watch sends no
 // header until its first event, so only its stacks tell it from a slow start.
-func (c *call) watchSilence(r *track.Request) {
+func (c *call) watchSilence(r *request.Request) {
 	since, overdue := r.Age(), r.Overdue()
 	// The timer holds the request, so it is not set far ahead.
 	wait := max(min(r.Threshold()/4, time.Second), since/8, 10*time.Millisecond)
@@ -61,7 +61,7 @@ func (c *call) watchSilence(r *track.Request) {
 // awaitsEvents reports whether, since that age, ticks have seen the request's
 // goroutines do nothing but wait on channels and conditions. If they have never
 // seen it, it is taken to by the time that it would be saved.
-func awaitsEvents(r *track.Request, since time.Duration) bool {
+func awaitsEvents(r *request.Request, since time.Duration) bool {
 	rec := r.Record()
 	if len(rec.Runs) == 0 {
 		return r.Overdue()
@@ -86,7 +86,7 @@ func awaitsEvents(r *track.Request, since time.Duration) bool {
 }
 
 func isIdle(iv report.Interval) bool {
-	if waits.Classify(iv.Stack, iv.State).ForGoroutines() {
+	if stack.Classify(iv.Stack, iv.State).ForGoroutines() {
 		return true
 	}
 	return slices.ContainsFunc(iv.Stack, func(f *report.Frame) bool { return f.Func == "sync.(*Cond).Wait" })

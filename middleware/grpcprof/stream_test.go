@@ -13,8 +13,8 @@ import (
 	pb "google.golang.org/grpc/interop/grpc_testing"
 
 	"github.com/tailprof/tailprof"
-	"github.com/tailprof/tailprof/internal/grpctest"
-	"github.com/tailprof/tailprof/internal/proftest"
+	"github.com/tailprof/tailprof/internal/testutil/grpctest"
+	"github.com/tailprof/tailprof/internal/testutil/proftest"
 	"github.com/tailprof/tailprof/middleware/grpcprof"
 )
 

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"sync"
 
-	"github.com/tailprof/tailprof/internal/track"
+	"github.com/tailprof/tailprof/internal/request"
 )
 
 // Handle stands for a request in C code, which passes it to tailprof_attach of
@@ -16,7 +16,7 @@ import (
 type Handle uint64
 
 // HandleOf returns the handle of the request in ctx, or 0, which stands for none.
-func HandleOf(ctx context.Context) Handle { return handles.of(track.From(ctx)) }
+func HandleOf(ctx context.Context) Handle { return handles.of(request.From(ctx)) }
 
 var handles registry
 
@@ -25,8 +25,8 @@ var handles registry
 type registry struct {
 	mu        sync.Mutex
 	last      Handle
-	requests  map[Handle]*track.Request
-	byRequest map[*track.Request]Handle
+	requests  map[Handle]*request.Request
+	byRequest map[*request.Request]Handle
 	threads   map[int]attachment
 	sweepAt   int
 }
@@ -36,30 +36,30 @@ type attachment struct {
 	detach func()
 }
 
-func (r *registry) of(request *track.Request) Handle {
-	if request.Ended() {
+func (r *registry) of(req *request.Request) Handle {
+	if req.Ended() {
 		return 0
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if handle, ok := r.byRequest[request]; ok {
+	if handle, ok := r.byRequest[req]; ok {
 		return handle
 	}
 	if r.requests == nil {
-		r.requests, r.byRequest, r.threads = map[Handle]*track.Request{}, map[*track.Request]Handle{}, map[int]attachment{}
+		r.requests, r.byRequest, r.threads = map[Handle]*request.Request{}, map[*request.Request]Handle{}, map[int]attachment{}
 	}
 	if len(r.requests) >= r.sweepAt {
 		r.sweep()
 	}
 	r.last++
-	r.requests[r.last], r.byRequest[request] = request, r.last
+	r.requests[r.last], r.byRequest[req] = req, r.last
 	return r.last
 }
 
 func (r *registry) sweep() {
-	for request, handle := range r.byRequest {
-		if request.Ended() {
-			delete(r.byRequest, request)
+	for req, handle := range r.byRequest {
+		if req.Ended() {
+			delete(r.byRequest, req)
 			delete(r.requests, handle)
 		}
 	}
@@ -71,16 +71,16 @@ func (r *registry) sweep() {
 // to that of the handle. Only the thread itself calls it.
 func (r *registry) move(thread int, to Handle) bool {
 	r.mu.Lock()
-	former, request := r.threads[thread], r.requests[to]
+	former, req := r.threads[thread], r.requests[to]
 	delete(r.threads, thread)
 	r.mu.Unlock()
 	if former.detach != nil {
 		former.detach()
 	}
-	if request.Ended() {
+	if req.Ended() {
 		return false
 	}
-	detach, err := attach(request, thread)
+	detach, err := attach(req, thread)
 	if err != nil {
 		return false
 	}

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/tailprof/tailprof"
-	"github.com/tailprof/tailprof/internal/native/nativetest"
-	"github.com/tailprof/tailprof/internal/reporttest"
+	"github.com/tailprof/tailprof/internal/testutil/nativetest"
+	"github.com/tailprof/tailprof/internal/testutil/reporttest"
 	"github.com/tailprof/tailprof/report"
 	"github.com/tailprof/tailprof/sampler"
 	"github.com/tailprof/tailprof/sampler/native"

@@ -15,10 +15,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tailprof/tailprof/internal/native"
-	"github.com/tailprof/tailprof/internal/nativehook"
+	"github.com/tailprof/tailprof/internal/request"
+	"github.com/tailprof/tailprof/internal/request/nativehook"
+	"github.com/tailprof/tailprof/internal/sampler/native"
 	"github.com/tailprof/tailprof/internal/stats"
-	"github.com/tailprof/tailprof/internal/track"
 	"github.com/tailprof/tailprof/sampler"
 )
 
@@ -38,9 +38,9 @@ type Config struct {
 // the start of the first of those until the close of the last.
 func New(config Config) *sampler.Native {
 	blocklist := slices.Clone(config.Blocklist)
-	return (*sampler.Native)(nativehook.NewPlugin(func(set *stats.Set) nativehook.Source {
-		return native.Open(set, blocklist)
-	}))
+	n := new(sampler.Native)
+	nativehook.Install(n, func(set *stats.Set) nativehook.Source { return native.Open(set, blocklist) })
+	return n
 }
 
 // AttachThread counts a thread of this process, by the id that gettid gives it,
@@ -51,18 +51,18 @@ func New(config Config) *sampler.Native {
 // to no running request. Detach is never nil; any goroutine may call it, and
 // more than once.
 func AttachThread(ctx context.Context, id int) (detach func(), err error) {
-	return attach(track.From(ctx), id)
+	return attach(request.From(ctx), id)
 }
 
-func attach(request *track.Request, id int) (detach func(), err error) {
-	if request.Ended() {
+func attach(req *request.Request, id int) (detach func(), err error) {
+	if req.Ended() {
 		return func() {}, nil
 	}
 	thread, err := native.Attach(id)
 	if err != nil {
 		return func() {}, fmt.Errorf("tailprof: attach thread: %w", err)
 	}
-	remove := request.AttachThread(thread)
+	remove := req.AttachThread(thread)
 	return func() {
 		thread.End()
 		remove()

@@ -16,9 +16,9 @@ import (
 	"time"
 
 	"github.com/tailprof/tailprof"
-	"github.com/tailprof/tailprof/internal/native/nativetest"
-	"github.com/tailprof/tailprof/internal/reporttest"
-	"github.com/tailprof/tailprof/internal/snapshot"
+	"github.com/tailprof/tailprof/internal/label"
+	"github.com/tailprof/tailprof/internal/testutil/nativetest"
+	"github.com/tailprof/tailprof/internal/testutil/reporttest"
 	"github.com/tailprof/tailprof/middleware"
 	"github.com/tailprof/tailprof/report"
 	"github.com/tailprof/tailprof/sampler"
@@ -116,7 +116,7 @@ func retry(t *testing.T, check func() (complaint string, p *report.Profile)) {
 }
 
 func needsFastPath(t *testing.T) {
-	if !snapshot.Fast() {
+	if !label.Fast() {
 		t.Skip("cgo calls are not found on the portable path")
 	}
 }
@@ -296,7 +296,7 @@ func TestStatusSaysWhatIsMissing(t *testing.T) {
 		want = "need linux/amd64"
 	case !nativetest.Supported:
 		want = "without cgo"
-	case !snapshot.Fast():
+	case !label.Fast():
 		want = "unless their thread is attached"
 	}
 	if got := start(t, tailprof.Config{}).status(); !strings.Contains(got, want) {

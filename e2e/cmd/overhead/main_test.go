@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tailprof/tailprof/internal/proftest"
+	"github.com/tailprof/tailprof/internal/testutil/proftest"
 )
 
 func TestMain(m *testing.M) {

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tailprof/tailprof/internal/proftest"
+	"github.com/tailprof/tailprof/internal/testutil/proftest"
 )
 
 type record struct {

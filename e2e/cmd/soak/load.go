@@ -16,7 +16,7 @@ import (
 	health "google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/tailprof/tailprof/e2e/internal/inspect"
-	"github.com/tailprof/tailprof/internal/proftest"
+	"github.com/tailprof/tailprof/internal/testutil/proftest"
 )
 
 // activity is something that one goroutine does again and again.

@@ -20,7 +20,7 @@ import (
 	"github.com/tailprof/tailprof"
 	"github.com/tailprof/tailprof/e2e/internal/inspect"
 	"github.com/tailprof/tailprof/internal/format/pproffmt"
-	"github.com/tailprof/tailprof/internal/reporttest"
+	"github.com/tailprof/tailprof/internal/testutil/reporttest"
 	"github.com/tailprof/tailprof/sink"
 )
 

@@ -2,7 +2,7 @@
 package document
 
 import (
-	"github.com/tailprof/tailprof/internal/period"
+	"github.com/tailprof/tailprof/internal/format/period"
 	"github.com/tailprof/tailprof/report"
 )
 

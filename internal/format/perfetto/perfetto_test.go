@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/tailprof/tailprof/internal/format/document"
-	"github.com/tailprof/tailprof/internal/format/formattest"
 	"github.com/tailprof/tailprof/internal/format/perfetto"
+	"github.com/tailprof/tailprof/internal/testutil/formattest"
 )
 
 // slicesOf returns each slice as "track | name | start | length", and fails

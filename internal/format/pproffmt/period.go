@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"io"
 
-	"github.com/tailprof/tailprof/internal/period"
+	"github.com/tailprof/tailprof/internal/format/period"
 	"github.com/tailprof/tailprof/report"
 )
 

@@ -16,10 +16,10 @@ import (
 	"github.com/google/pprof/profile"
 
 	"github.com/tailprof/tailprof/internal/format/document"
-	"github.com/tailprof/tailprof/internal/format/formattest"
 	"github.com/tailprof/tailprof/internal/format/input"
+	"github.com/tailprof/tailprof/internal/format/period"
 	"github.com/tailprof/tailprof/internal/format/pproffmt"
-	"github.com/tailprof/tailprof/internal/period"
+	"github.com/tailprof/tailprof/internal/testutil/formattest"
 	"github.com/tailprof/tailprof/report"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/tailprof/tailprof/internal/format/document"
 	"github.com/tailprof/tailprof/internal/format/folded"
-	"github.com/tailprof/tailprof/internal/format/formattest"
 	"github.com/tailprof/tailprof/internal/format/ssdump"
+	"github.com/tailprof/tailprof/internal/testutil/formattest"
 	"github.com/tailprof/tailprof/report"
 )
 

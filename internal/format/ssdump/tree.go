@@ -12,7 +12,7 @@ import (
 
 	"github.com/tailprof/tailprof/internal/format/calltree"
 	"github.com/tailprof/tailprof/internal/format/document"
-	"github.com/tailprof/tailprof/internal/symbol"
+	"github.com/tailprof/tailprof/internal/stack"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -31,7 +31,7 @@ func frameText(f *report.Frame) string {
 	if f.Module != "" {
 		return name + "@" + path.Base(f.Module)
 	}
-	class, rest := symbol.Split(name)
+	class, rest := stack.Split(name)
 	if class == "" || rest == "" {
 		return name + "@"
 	}

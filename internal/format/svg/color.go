@@ -6,7 +6,7 @@ import (
 	"hash/crc32"
 	"strings"
 
-	"github.com/tailprof/tailprof/internal/symbol"
+	"github.com/tailprof/tailprof/internal/stack"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -18,7 +18,7 @@ func packageColor(f *report.Frame) string {
 	if f == nil || strings.HasPrefix(f.Func, "[") {
 		return grey
 	}
-	pkg, _ := symbol.Split(f.Func)
+	pkg, _ := stack.Split(f.Func)
 	_, class, _ := strings.Cut(f.Func, "@")
 	h := crc32.ChecksumIEEE([]byte(cmp.Or(f.Module, class, pkg, f.Func)))
 	a, b := int(h&0xff), int(h>>8&0xff)

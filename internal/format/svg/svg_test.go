@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/tailprof/tailprof/internal/format/document"
-	"github.com/tailprof/tailprof/internal/format/formattest"
 	"github.com/tailprof/tailprof/internal/format/svg"
+	"github.com/tailprof/tailprof/internal/testutil/formattest"
 	"github.com/tailprof/tailprof/report"
 )
 

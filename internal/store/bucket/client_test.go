@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tailprof/tailprof/internal/store/storetest"
+	"github.com/tailprof/tailprof/internal/testutil/storetest"
 )
 
 func TestURLs(t *testing.T) {

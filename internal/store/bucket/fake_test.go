@@ -18,7 +18,7 @@ import (
 
 	"github.com/tailprof/tailprof/internal/stats"
 	"github.com/tailprof/tailprof/internal/store"
-	"github.com/tailprof/tailprof/internal/store/storetest"
+	"github.com/tailprof/tailprof/internal/testutil/storetest"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tailprof/tailprof/internal/period"
+	"github.com/tailprof/tailprof/internal/format/period"
 	"github.com/tailprof/tailprof/internal/store"
 	"github.com/tailprof/tailprof/report"
 )

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tailprof/tailprof/internal/format/period"
 	"github.com/tailprof/tailprof/internal/format/pproffmt"
-	"github.com/tailprof/tailprof/internal/period"
 	"github.com/tailprof/tailprof/internal/store"
 )
 

@@ -17,7 +17,7 @@ import (
 	"github.com/tailprof/tailprof/internal/store"
 	"github.com/tailprof/tailprof/internal/store/disk"
 	"github.com/tailprof/tailprof/internal/store/memory"
-	"github.com/tailprof/tailprof/internal/store/storetest"
+	"github.com/tailprof/tailprof/internal/testutil/storetest"
 	"github.com/tailprof/tailprof/report"
 	"github.com/tailprof/tailprof/sink"
 )

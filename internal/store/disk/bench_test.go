@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/tailprof/tailprof/internal/store"
-	"github.com/tailprof/tailprof/internal/store/storetest"
+	"github.com/tailprof/tailprof/internal/testutil/storetest"
 )
 
 var (

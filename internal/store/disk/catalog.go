@@ -16,8 +16,8 @@ import (
 	"sync/atomic"
 	"unique"
 
+	"github.com/tailprof/tailprof/internal/format/period"
 	"github.com/tailprof/tailprof/internal/format/pproffmt"
-	"github.com/tailprof/tailprof/internal/period"
 	"github.com/tailprof/tailprof/internal/stats"
 	"github.com/tailprof/tailprof/internal/store"
 	"github.com/tailprof/tailprof/report"

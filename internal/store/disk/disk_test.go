@@ -14,10 +14,10 @@ import (
 	"time"
 
 	"github.com/tailprof/tailprof/internal/format"
-	"github.com/tailprof/tailprof/internal/period"
+	"github.com/tailprof/tailprof/internal/format/period"
 	"github.com/tailprof/tailprof/internal/stats"
 	"github.com/tailprof/tailprof/internal/store"
-	"github.com/tailprof/tailprof/internal/store/storetest"
+	"github.com/tailprof/tailprof/internal/testutil/storetest"
 	"github.com/tailprof/tailprof/report"
 )
 

@@ -6,7 +6,7 @@ import (
 	"time"
 	"unique"
 
-	"github.com/tailprof/tailprof/internal/period"
+	"github.com/tailprof/tailprof/internal/format/period"
 	"github.com/tailprof/tailprof/internal/store"
 	"github.com/tailprof/tailprof/report"
 )

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/tailprof/tailprof/internal/store"
-	"github.com/tailprof/tailprof/internal/store/storetest"
+	"github.com/tailprof/tailprof/internal/testutil/storetest"
 )
 
 func TestDamagedAndForeignFilesAreCountedAndLeftAlone(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"unique"
 
 	"github.com/tailprof/tailprof/internal/store"
-	"github.com/tailprof/tailprof/internal/store/storetest"
+	"github.com/tailprof/tailprof/internal/testutil/storetest"
 )
 
 func TestIndexAgreesWithAMap(t *testing.T) {

@@ -17,9 +17,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tailprof/tailprof/internal/reporttest"
 	"github.com/tailprof/tailprof/internal/store"
-	"github.com/tailprof/tailprof/internal/store/storetest"
+	"github.com/tailprof/tailprof/internal/testutil/reporttest"
+	"github.com/tailprof/tailprof/internal/testutil/storetest"
 	"github.com/tailprof/tailprof/report"
 )
 

@@ -14,9 +14,9 @@ import (
 	"syscall"
 
 	"github.com/tailprof/tailprof/internal/format/document"
+	"github.com/tailprof/tailprof/internal/format/period"
 	"github.com/tailprof/tailprof/internal/format/pproffmt"
 	"github.com/tailprof/tailprof/internal/format/ssdump"
-	"github.com/tailprof/tailprof/internal/period"
 	"github.com/tailprof/tailprof/internal/store"
 	"github.com/tailprof/tailprof/report"
 )

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/tailprof/tailprof/internal/format/period"
 	"github.com/tailprof/tailprof/internal/format/pproffmt"
-	"github.com/tailprof/tailprof/internal/period"
 	"github.com/tailprof/tailprof/internal/stats"
 	"github.com/tailprof/tailprof/internal/store"
 	"github.com/tailprof/tailprof/internal/store/retain"

@@ -1,0 +1,170 @@
+package e2etest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/tailprof/tailprof"
+	"github.com/tailprof/tailprof/internal/label"
+	"github.com/tailprof/tailprof/internal/testutil/proftest"
+	"github.com/tailprof/tailprof/report"
+)
+
+func phaseSleep(d time.Duration)   { time.Sleep(d) }
+func phaseCompute(d time.Duration) { proftest.Spin(d) }
+
+func phaseLock(d time.Duration) {
+	var mu sync.Mutex
+	mu.Lock()
+	time.AfterFunc(d, mu.Unlock)
+	mu.Lock()
+	defer mu.Unlock()
+}
+
+func phaseNetwork(t testing.TB, url string) { proftest.Get(t, url) }
+
+// fourPhases returns a func that sends a request of 1 s, which times itself, and
+// returns its report and how far that overlaps the truth.
+func fourPhases(t testing.TB, rig *proftest.Rig) func() (*report.Report, float64) {
+	const quarter = 250 * ms
+	downstream := proftest.Serve(t, handle(func() { time.Sleep(quarter) }))
+	measured := make(chan map[string]time.Duration, 1)
+	mux := http.NewServeMux()
+	mux.Handle("/phases", handle(func() {
+		measured <- map[string]time.Duration{
+			"phaseSleep":   timed(func() { phaseSleep(quarter) }),
+			"phaseCompute": timed(func() { phaseCompute(quarter) }),
+			"phaseLock":    timed(func() { phaseLock(quarter) }),
+			"phaseNetwork": timed(func() { phaseNetwork(t, downstream) }),
+		}
+	}))
+	url := rig.Serve(mux) + "/phases"
+	return func() (*report.Report, float64) {
+		proftest.Get(t, url)
+		rep := next(rig, "/phases")
+		var overlap time.Duration
+		for name, took := range <-measured {
+			overlap += min(took, proftest.Under(rep.Profile(report.HandlerView), name))
+		}
+		// A machine that starves the process causes stalls, which belong to no phase.
+		return rep, float64(overlap) / float64(rep.Duration-rep.Process.Stalled)
+	}
+}
+
+func TestFourPhasesOverlapTheTruthInALargeBusyProcess(t *testing.T) {
+	if proftest.Race || !label.Fast() {
+		proftest.Idle(t, 1000) // a tick of more takes the whole budget in this build
+	} else {
+		proftest.Idle(t, 10000)
+	}
+	retry(t, usual(0), func(rig *proftest.Rig) (err error) {
+		defer traffic(t, rig, 300)()
+		send := fourPhases(t, rig)
+		if rep, overlap := send(); overlap < 0.90 || exactShare(rep) < 0.5 {
+			err = wrong(rep, "the first outlier overlaps by %.3f", overlap)
+		}
+		if rep, overlap := send(); overlap < 0.95 {
+			err = errors.Join(err, wrong(rep, "the second overlaps by %.3f", overlap))
+		}
+		return err
+	})
+}
+
+// BenchmarkAccuracy reports, for the first outlier after a quiet time and for one
+// straight after it, the mean overlap with the truth and the share that is exact.
+func BenchmarkAccuracy(b *testing.B) {
+	for _, c := range []struct {
+		idle   int
+		budget float64
+	}{{0, 0.02}, {10_000, 0.02}, {100_000, 0.02}, {100_000, 0.1}, {100_000, 0.2}} {
+		b.Run(fmt.Sprintf("idle=%d/budget=%v", c.idle, c.budget), func(b *testing.B) {
+			proftest.Idle(b, c.idle)
+			sums := map[string]float64{}
+			for b.Loop() {
+				rig := proftest.Start(b, tailprof.Config{CPUBudget: c.budget})
+				stop, send := traffic(b, rig, 1000), fourPhases(b, rig)
+				for _, which := range []string{"first", "second"} {
+					rep, overlap := send()
+					sums["%overlap-"+which] += overlap
+					sums["%exact-"+which] += exactShare(rep)
+				}
+				if source := statusOf(rig).Sources["timeline"]; !source.On {
+					b.Log(source.Why)
+				}
+				stop()
+				rig.Close()
+			}
+			for unit, sum := range sums {
+				b.ReportMetric(100*sum/float64(b.N), unit)
+			}
+		})
+	}
+}
+
+func TestComputingBetweenSleepsIsNotBlamedOnThem(t *testing.T) {
+	proftest.Idle(t, 3000) // so that ticks are few
+	retry(t, usual(200*ms), func(rig *proftest.Rig) error {
+		var computed time.Duration
+		rep := rig.Profile(func(context.Context) {
+			for range 150 {
+				computed += timed(func() { phaseCompute(3 * ms) })
+				phaseSleep(ms)
+			}
+		})
+		got := proftest.Under(rep.Profile(report.HandlerView), "phaseCompute")
+		// A stall belongs to no frame, but the request's own clock runs on.
+		if got > computed*11/10 || got < computed*9/10-rep.Process.Stalled || exactShare(rep) < 0.5 {
+			return wrong(rep, "%v computing, by its own clock %v", got, computed)
+		}
+		return nil
+	})
+}
+
+func TestVerdictTellsOneLongWaitFromManyShortOnes(t *testing.T) {
+	for naps, want := range map[int]string{1: "in one wait", 30: "waits of about 1"} {
+		retry(t, usual(100*ms), func(rig *proftest.Rig) error {
+			rep := rig.Profile(func(context.Context) {
+				for range naps {
+					phaseSleep(360 * ms / time.Duration(naps))
+				}
+			})
+			if !strings.Contains(rep.Verdict, want) {
+				return wrong(rep, "want %q", want)
+			}
+			return nil
+		})
+	}
+}
+
+func fastChild() { time.Sleep(100 * ms) }
+func slowChild() { time.Sleep(900 * ms) }
+
+func TestCriticalViewGivesTheWaitToTheSlowChild(t *testing.T) {
+	retry(t, usual(0), func(rig *proftest.Rig) error {
+		proftest.Get(t, rig.Serve(handle(func() {
+			var wg sync.WaitGroup
+			for range 9 {
+				wg.Go(fastChild)
+			}
+			wg.Go(slowChild)
+			wg.Wait()
+		})))
+		rep := rig.Next()
+		critical, all := rep.Profile(report.CriticalView), rep.Profile(report.AllView)
+		share := float64(proftest.Under(critical, "slowChild")) / float64(proftest.Under(critical, "WaitGroup).Wait"))
+		t.Logf("the slow child has %.3f of the wait", share)
+		if share < 0.85 || exactShare(rep) < 0.5 {
+			return wrong(rep, "the slow child has %.2f of the wait", share)
+		}
+		// Ticks and the timeline both saw the children.
+		return errors.Join(
+			proftest.Near("the slow child in all", proftest.Under(all, "slowChild"), 900*ms, 0.05),
+			proftest.Near("the fast children in all", proftest.Under(all, "fastChild"), 900*ms, 0.25))
+	})
+}

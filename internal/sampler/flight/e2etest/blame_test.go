@@ -1,0 +1,147 @@
+package e2etest
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/tailprof/tailprof/execctx"
+	"github.com/tailprof/tailprof/internal/testutil/proftest"
+)
+
+// database is a driver that does nothing, behind database/sql's real pool.
+type database struct{ driver.Conn }
+
+func (d database) Connect(context.Context) (driver.Conn, error) { return d, nil }
+func (database) Driver() driver.Driver                          { return nil }
+func (database) Close() error                                   { return nil }
+func (database) Commit() error                                  { return nil }
+func (database) Rollback() error                                { return nil }
+func (d database) Begin() (driver.Tx, error)                    { return d, nil }
+
+func (database) ExecContext(context.Context, string, []driver.NamedValue) (driver.Result, error) {
+	return driver.ResultNoRows, nil
+}
+
+// resource is something that one goroutine at a time can have.
+type resource struct {
+	kind string // in a verdict
+	hold func(while func())
+	use  func(context.Context)
+}
+
+func mutex(*testing.T) resource {
+	var mu sync.Mutex
+	hold := func(while func()) {
+		mu.Lock()
+		defer mu.Unlock()
+		while()
+	}
+	return resource{"mutex", hold, func(context.Context) {
+		mu.Lock()
+		defer mu.Unlock()
+		proftest.Spin(100 * time.Microsecond)
+	}}
+}
+
+func pool(t *testing.T) resource {
+	db := sql.OpenDB(database{})
+	db.SetMaxOpenConns(1)
+	t.Cleanup(func() { db.Close() })
+	hold := func(while func()) {
+		tx, err := db.Begin()
+		if err != nil {
+			t.Error(err)
+			return
+		}
+		while()
+		_ = tx.Commit()
+	}
+	return resource{"database/sql connection", hold, func(ctx context.Context) { _, _ = db.ExecContext(ctx, "") }}
+}
+
+func fetchRates(holding chan<- struct{}, rates <-chan struct{}) {
+	close(holding)
+	<-rates
+}
+
+func refreshPrices(res resource, holding, rates chan struct{}) {
+	res.hold(func() { fetchRates(holding, rates) })
+}
+
+func TestFiftyWaitersNameTheHolder(t *testing.T) {
+	const waiters = 50
+	for name, c := range map[string]struct {
+		resource  func(*testing.T) resource
+		byRequest bool
+	}{
+		"a job holds a mutex":                 {mutex, false},
+		"a job holds the only connection":     {pool, false},
+		"a request holds a mutex":             {mutex, true},
+		"a request holds the only connection": {pool, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			retry(t, usual(200*ms), func(rig *proftest.Rig) error {
+				res := c.resource(t)
+				holding, rates, holderID := make(chan struct{}), make(chan struct{}), make(chan string, 1)
+				var arrived, done sync.WaitGroup
+				mux := http.NewServeMux()
+				mux.HandleFunc("/checkout", func(_ http.ResponseWriter, r *http.Request) { arrived.Done(); res.use(r.Context()) })
+				mux.HandleFunc("/refresh", func(_ http.ResponseWriter, r *http.Request) {
+					holderID <- execctx.From(r.Context()).ID()
+					refreshPrices(res, holding, rates)
+				})
+				url := rig.Serve(mux)
+				if c.byRequest {
+					done.Go(func() { proftest.Get(t, url+"/refresh") })
+				} else {
+					holderID <- ""
+					go refreshPrices(res, holding, rates)
+				}
+				<-holding
+				arrived.Add(waiters)
+				for range waiters {
+					done.Go(func() { proftest.Get(t, url+"/checkout") })
+				}
+				arrived.Wait()
+				time.Sleep(350 * ms)
+				close(rates)
+				done.Wait()
+
+				id := <-holderID
+				for i := range waiters {
+					rep := next(rig, "/checkout")
+					if len(rep.Blames) != 1 || rep.Blames[0].RequestID != id {
+						return wrong(rep, "waiter %d blames %+v", i, rep.Blames)
+					}
+					want := []string{res.kind, "refreshPrices", "fetchRates", id}
+					if c.byRequest {
+						want = append(want, "GET /refresh")
+					}
+					texts := []string{rep.Verdict}
+					if i == 0 {
+						t.Log(rep.Verdict)
+						for _, format := range []string{"text", "json", "html"} {
+							_, body := proftest.Get(t, rig.Pages+"/requests/"+rep.ID+"?format="+format)
+							texts = append(texts, strings.ReplaceAll(body, `\/`, "/"))
+						}
+					}
+					for _, text := range texts {
+						for _, part := range want {
+							if !strings.Contains(text, part) {
+								return errors.Join(wrong(rep, "%q is missing", part), errors.New(text[:min(len(text), 500)]))
+							}
+						}
+					}
+				}
+				return nil
+			})
+		})
+	}
+}

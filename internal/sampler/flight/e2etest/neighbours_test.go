@@ -1,0 +1,181 @@
+package e2etest
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"runtime/debug"
+	"runtime/pprof"
+	"runtime/trace"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/google/pprof/profile"
+	xtrace "golang.org/x/exp/trace"
+
+	"github.com/tailprof/tailprof"
+	"github.com/tailprof/tailprof/internal/testutil/proftest"
+	"github.com/tailprof/tailprof/report"
+)
+
+const threshold = 50 * ms
+
+func slowJob(context.Context) { phaseSleep(4 * threshold) }
+
+func wantExact(rig *proftest.Rig) error {
+	if rep := rig.Profile(slowJob); exactShare(rep) < 0.5 {
+		return wrong(rep, "the timeline is missing")
+	}
+	return nil
+}
+
+// wantTicks fails unless the job is explained without the timeline, for a reason.
+func wantTicks(t *testing.T, rig *proftest.Rig, why string) *report.Report {
+	t.Helper()
+	var rep *report.Report
+	proftest.Retry(t, func() error {
+		if rep = rig.Profile(slowJob); exactShare(rep) > 0 || !strings.Contains(rep.Verdict, "sleeping") {
+			return wrong(rep, "want ticks alone")
+		}
+		return nil
+	})
+	awaitTimeline(t, rig, false, why)
+	return rep
+}
+
+func TestTheCPUProfilerAndAHostsTraceWorkMeanwhile(t *testing.T) {
+	var cpu, events bytes.Buffer
+	if err := errors.Join(pprof.StartCPUProfile(&cpu), trace.Start(&events)); err != nil {
+		t.Skip("the test binary is being profiled:", err)
+	}
+	retry(t, usual(threshold), wantExact)
+	trace.Stop()
+	pprof.StopCPUProfile()
+
+	if _, err := profile.Parse(&cpu); err != nil {
+		t.Errorf("the CPU profile: %v", err)
+	}
+	reader, err := xtrace.NewReader(&events)
+	for err == nil {
+		_, err = reader.ReadEvent()
+	}
+	if !errors.Is(err, io.EOF) {
+		t.Errorf("the host's trace: %v", err)
+	}
+}
+
+func TestAHostsTraceMayStartAndStopDuringARecording(t *testing.T) {
+	retry(t, usual(threshold), func(rig *proftest.Rig) error {
+		var err error
+		rep := rig.Profile(func(ctx context.Context) {
+			slowJob(ctx)
+			err = trace.Start(io.Discard)
+			phaseSleep(threshold)
+			trace.Stop()
+			phaseSleep(threshold)
+		})
+		if err != nil || exactShare(rep) < 0.7 {
+			return wrong(rep, "trace.Start: %v", err)
+		}
+		return nil
+	})
+}
+
+func TestAnotherFlightRecorderComesFirst(t *testing.T) {
+	hosts := trace.NewFlightRecorder(trace.FlightRecorderConfig{})
+	if err := hosts.Start(); err != nil {
+		t.Fatal(err)
+	}
+	defer hosts.Stop()
+	rig := proftest.Start(t, usual(threshold))
+	rep := wantTicks(t, rig, "another flight recorder")
+	if !strings.Contains(strings.Join(rep.Notes, " "), "another flight recorder") || !strings.Contains(rig.Log(), "steps back") {
+		t.Errorf("notes %q, log %s", rep.Notes, rig.Log())
+	}
+	if n, err := hosts.WriteTo(io.Discard); n == 0 || err != nil {
+		t.Errorf("the host's recorder wrote %d bytes: %v", n, err)
+	}
+
+	hosts.Stop()
+	proftest.Eventually(t, "the timeline is back", func() bool { return wantExact(rig) == nil })
+}
+
+func TestOfTwoProfilersOneRecords(t *testing.T) {
+	config := usual(threshold)
+	config.Timeline = tailprof.TimelineAlways
+	first := proftest.Start(t, config)
+	awaitTimeline(t, first, true, "recording")
+	wantTicks(t, proftest.Start(t, config), "another flight recorder")
+	proftest.Retry(t, func() error { return wantExact(first) })
+}
+
+func TestAlwaysSeesARequestFromItsStart(t *testing.T) {
+	config := usual(threshold)
+	config.Timeline = tailprof.TimelineAlways
+	retry(t, config, func(rig *proftest.Rig) error {
+		awaitTimeline(t, rig, true, "recording")
+		if rep := rig.Profile(slowJob); exactShare(rep) < 0.999 || rep.Process.Estimated {
+			return wrong(rep, "want all of it exact")
+		}
+		return nil
+	})
+	if trace.IsEnabled() {
+		t.Error("still tracing after Close")
+	}
+}
+
+func TestOffLeavesTheFlightRecorderAlone(t *testing.T) {
+	config := usual(threshold)
+	t.Run("in the environment", func(t *testing.T) {
+		t.Setenv("TAILPROF_TIMELINE", "off")
+		wantTicks(t, proftest.Start(t, config), "TAILPROF_TIMELINE")
+	})
+	config.Timeline = tailprof.TimelineOff
+	wantTicks(t, proftest.Start(t, config), "")
+}
+
+func TestRecorderStepsBackFromAFloodOfMessages(t *testing.T) {
+	// A busy machine may not reach the default's limit. A small memory cap lowers it to a sixth.
+	memoryLimit := debug.SetMemoryLimit(-1)
+	if !*long {
+		debug.SetMemoryLimit(64 << 20)
+	}
+	rig := proftest.Start(t, usual(threshold))
+	debug.SetMemoryLimit(memoryLimit)
+	var messages atomic.Int64
+	var stop atomic.Bool
+	defer stop.Store(true)
+	ping, pong := make(chan int), make(chan int)
+	go func() {
+		for range ping {
+			pong <- 1
+		}
+	}()
+	go func() {
+		defer close(ping)
+		for ; !stop.Load(); messages.Add(2) {
+			ping <- 1
+			<-pong
+		}
+	}()
+
+	var rep *report.Report
+	took := timed(func() {
+		rep = rig.Profile(func(ctx context.Context) {
+			slowJob(ctx)
+			awaitTimeline(t, rig, false, "too many events")
+		})
+	})
+	s := statusOf(rig)
+	t.Logf("%.0f messages a second; recorded for %.0f ms: %s",
+		float64(messages.Load())/took.Seconds(), 1e3*s.Figures["timeline_recorded_seconds"], s.Sources["timeline"].Why)
+	if trace.IsEnabled() || s.Figures["timeline_memory_bytes"] > 64<<20 || !strings.Contains(strings.Join(rep.Notes, " "), "too many events") {
+		t.Error(wrong(rep, "tracing: %v", trace.IsEnabled()))
+	}
+
+	stop.Store(true)
+	proftest.Eventually(t, "the timeline is back", func() bool { time.Sleep(200 * ms); return wantExact(rig) == nil })
+}

@@ -1,0 +1,81 @@
+package process
+
+import (
+	"math"
+	"runtime"
+	"runtime/metrics"
+	"time"
+
+	"github.com/tailprof/tailprof/internal/request/clock"
+	"github.com/tailprof/tailprof/report"
+)
+
+// reading is the runtime's and the cgroup's totals at one moment.
+type reading struct {
+	at                                clock.Time
+	gcCycles, goroutines              int
+	gcPause, gcAssist, throttled, cpu time.Duration
+	// waits counts waits for a CPU by length: bucket i holds those of about 2^i µs.
+	waits     [26]uint32
+	slowAfter int // the most slow requests at once, until the next reading
+}
+
+type meter struct {
+	samples []metrics.Sample
+	cgroup  cgroup
+}
+
+func (m *meter) read(now clock.Time) reading {
+	if m.samples == nil {
+		m.samples = []metrics.Sample{
+			{Name: "/gc/cycles/total:gc-cycles"},
+			{Name: "/cpu/classes/gc/pause:cpu-seconds"},
+			{Name: "/cpu/classes/gc/mark/assist:cpu-seconds"},
+			{Name: "/sched/latencies:seconds"},
+		}
+		m.cgroup = findCgroup()
+	}
+	metrics.Read(m.samples)
+	r := reading{at: now, goroutines: runtime.NumGoroutine(), throttled: m.cgroup.throttled(), cpu: processCPU()}
+	// A later Go release may drop a metric.
+	if v := m.samples[0].Value; v.Kind() == metrics.KindUint64 {
+		r.gcCycles = int(v.Uint64())
+	}
+	// The runtime counts a pause once for each CPU.
+	r.gcPause = seconds(m.samples[1].Value) / time.Duration(runtime.GOMAXPROCS(0))
+	r.gcAssist = seconds(m.samples[2].Value)
+	if v := m.samples[3].Value; v.Kind() == metrics.KindFloat64Histogram {
+		h := v.Float64Histogram()
+		for i, n := range h.Counts {
+			if n > 0 {
+				r.waits[min(math.Ilogb(max(h.Buckets[i]*1e6, 1)), len(r.waits)-1)] += uint32(n)
+			}
+		}
+	}
+	return r
+}
+
+func seconds(v metrics.Value) time.Duration {
+	if v.Kind() != metrics.KindFloat64 {
+		return 0
+	}
+	return time.Duration(v.Float64() * float64(time.Second))
+}
+
+func (r *reading) since(before *reading) report.Process {
+	p := report.Process{
+		GCCycles: r.gcCycles - before.gcCycles, GCPause: max(r.gcPause-before.gcPause, 0), GCAssist: r.gcAssist - before.gcAssist,
+		Throttled: max(r.throttled-before.throttled, 0), Goroutines: r.goroutines, Estimated: true,
+	}
+	var total, seen uint64
+	for i, n := range r.waits {
+		total += uint64(n - before.waits[i])
+	}
+	for i, n := range r.waits {
+		if seen += uint64(n - before.waits[i]); total > 0 && seen*100 >= total*99 {
+			p.SchedDelay = time.Microsecond << i
+			break
+		}
+	}
+	return p
+}

@@ -1,5 +1,0 @@
-//go:build (amd64 || arm64) && !go1.28 && gc && !tailprof_portable
-
-package snapshot
-
-func getg() uintptr
