@@ -34,6 +34,21 @@ type Summary struct {
 	// Cause is the verdict without its figures. Requests that were slow for
 	// the same reason have the same Cause.
 	Cause string
+	// WaitsFor names the one thing that the main wait was for, such as a pool, a
+	// lock or a host. It is the same for requests that wait for that thing at
+	// different lines, and empty where Cause alone tells.
+	WaitsFor string
+	// Culprit is who else made the request slow: a request's name, a function of
+	// the application, or both, as in "GET /export in shop.writeCSV"; or the
+	// garbage collector. It is empty if there is none, or if it is unknown.
+	Culprit string
+	// CulpritProbable reports that the culprit was deduced, and not seen to hold
+	// the resource during this request's wait.
+	CulpritProbable bool
+	// CulpritID is the id of one of the culprit's requests, if it is a request.
+	CulpritID string
+	// HeldUp is the number of slow requests that named this one as their culprit.
+	HeldUp int
 	// ClientSlow reports that the time went to reading from, or writing to,
 	// the request's own client.
 	ClientSlow bool
@@ -71,6 +86,7 @@ type Report struct {
 	// goroutines continued by their stacks. It too covers the whole duration.
 	Critical []Interval
 
+	Calls   []Call  // like calls summed, the most time first
 	Blames  []Blame // longest first
 	Process Process
 	Phases  []Phase
@@ -81,7 +97,7 @@ type Report struct {
 	Notes []string
 }
 
-// Blame names the goroutine that caused a wait.
+// Blame names who held what the request waited for. Alike holders are one Blame.
 type Blame struct {
 	Wait   Stack         // where the request waited
 	Waited time.Duration // for how long in all
@@ -95,6 +111,15 @@ type Blame struct {
 	// The request that the holder worked for, if any.
 	RequestID   string
 	RequestName string
+
+	// What follows is set where it is known.
+	Resource string        // the name of the pool, semaphore or lock
+	Units    int           // that these holders had at once
+	Taken    Stack         // where they took it
+	For      time.Duration // for how long the oldest had held it when the wait ended
+	Ended    time.Duration // how long before that the holder's request had ended
+	Activity string        // Doing in words, such as "waiting for payments:443"
+	Probable bool          // the holder was deduced
 }
 
 // Process is what the whole process was doing during a request. A zero field

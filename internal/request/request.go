@@ -63,6 +63,7 @@ type Request struct {
 	spanID                   trace.SpanID
 	span                     trace.Span // nil unless it is the request's own, and recording
 	detail                   *detail
+	outside                  *outside // nil until the first call or wait
 
 	root   Scope
 	id     atomic.Uint64 // 0 until needed
