@@ -37,7 +37,8 @@ type Config struct {
 
 	// Dir is where profiles are kept. If it is set and unusable, New fails. The
 	// default is a private folder for this service in the user's cache or the
-	// temp directory, and failing that, 4 MiB of memory and a warning. TAILPROF_DIR.
+	// temp directory, and failing that, 4 MiB of memory and a warning. A leading
+	// ~ is the home directory, unless the path exists as written. TAILPROF_DIR.
 	Dir string
 	// MaxDiskBytes is a hard limit on tailprof's files in Dir. Default 256 MiB.
 	MaxDiskBytes int64
@@ -58,7 +59,8 @@ type Config struct {
 	// sample keeps, besides the handler. Default 256.
 	MaxGoroutines int
 	// Timeline says when Go's flight recorder runs. Default TimelineAuto.
-	// TAILPROF_TIMELINE: auto, always or off.
+	// TAILPROF_TIMELINE: auto, always or off. By default it stays off in a program
+	// that it could crash; TimelineAlways, or auto in the variable, overrules that.
 	Timeline TimelineMode
 	// Native adds the stacks of C code. Set it to native.New(native.Config{}),
 	// from package sampler/native. Default off.
@@ -75,6 +77,13 @@ type Config struct {
 	// Service names the service in profiles. Default OTEL_SERVICE_NAME, or else
 	// the program's name. TAILPROF_SERVICE.
 	Service string
+	// Build names the build in profiles, such as a version or an image's tag.
+	// Default the VCS revision, or else the main module's version. TAILPROF_BUILD.
+	Build string
+	// AppPackages are the import paths, each with all below it, that count as the
+	// application's code, which verdicts point at. Default the main module.
+	// TAILPROF_APP_PACKAGES, separated by commas.
+	AppPackages []string
 	// Logger gets a line for each slow request, at a limited rate, and
 	// tailprof's own faults. Default slog.Default().
 	Logger *slog.Logger

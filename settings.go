@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -34,6 +36,10 @@ func (c Config) settings() (s engine.Settings, on bool, err error) {
 		c.SLA = cmp.Or(c.SLA, time.Second)
 	}
 	base, _ := mountURL(c.BaseURL)
+	packages, _ := importPaths(c.AppPackages)
+	if c.Dir, err = expandHome(c.Dir); err != nil {
+		return s, false, fmt.Errorf("tailprof: Config.Dir (or TAILPROF_DIR) is unusable: %w", err)
+	}
 	return engine.Settings{
 		Rules:   request.Rules{SLA: c.SLA, Fraction: cmp.Or(c.Fraction, 0.5), Floor: cmp.Or(c.DeadlineFloor, 10*time.Millisecond)},
 		GroupBy: c.GroupBy, MaxGroups: cmp.Or(c.MaxGroups, 400),
@@ -41,6 +47,8 @@ func (c Config) settings() (s engine.Settings, on bool, err error) {
 		Period: cmp.Or(c.Period, 5*time.Minute), Sinks: slices.Clone(c.Sinks),
 		Interval: cmp.Or(c.Interval, 10*time.Millisecond), CPUBudget: cmp.Or(c.CPUBudget, 0.02), MaxGoroutines: cmp.Or(c.MaxGoroutines, 256),
 		TimelineAlways: c.Timeline == TimelineAlways, TimelineOff: timelineOff, Native: c.Native,
+		TimelineExplicit: c.Timeline == TimelineAlways || c.Timeline == TimelineAuto && getenv("TAILPROF_TIMELINE") != "",
+		Build:            c.Build, AppPackages: packages,
 		Authorize: c.Authorize, BaseURL: base, Service: c.Service, Logger: safe.Logger(c.Logger), MeterProvider: c.MeterProvider,
 	}, true, nil
 }
@@ -71,7 +79,42 @@ func (c *Config) check() error {
 	if _, err := mountURL(c.BaseURL); err != nil {
 		errs = append(errs, fmt.Errorf("tailprof: Config.BaseURL %w", err))
 	}
+	if _, err := importPaths(c.AppPackages); err != nil {
+		errs = append(errs, fmt.Errorf("tailprof: Config.AppPackages %w", err))
+	}
 	return errors.Join(errs...)
+}
+
+var importPath = regexp.MustCompile(`^\w[\w.~+-]*(/[\w.~+-]+)*$`)
+
+// importPaths returns the paths without the endings by which people say "and all below".
+func importPaths(list []string) ([]string, error) {
+	var paths []string
+	for _, text := range list {
+		path := strings.TrimRight(strings.TrimSpace(text), "/.*")
+		if !importPath.MatchString(path) {
+			return nil, fmt.Errorf("has %q, but must have import paths, such as example.com/shop", text)
+		}
+		paths = append(paths, path)
+	}
+	return paths, nil
+}
+
+// expandHome does what a shell would have, had the path come through one. A path
+// that exists as written stays, since profiles may be kept there.
+func expandHome(dir string) (string, error) {
+	rest, ok := strings.CutPrefix(dir, "~")
+	if !ok || rest != "" && !os.IsPathSeparator(rest[0]) {
+		return dir, nil
+	}
+	if info, err := os.Stat(dir); err == nil && info.IsDir() {
+		return dir, nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", fmt.Errorf("it begins with ~, but %w", err)
+	}
+	return filepath.Join(home, rest), nil
 }
 
 // mountURL returns the URL that the routes are below. Its error leaves the text
@@ -97,18 +140,17 @@ func mountURL(text string) (string, error) {
 
 // readEnvironment lets the environment override c, and reports whether tailprof is on.
 func (c *Config) readEnvironment() (on bool, err error) {
-	get := func(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 	bad := func(name, rule string) (bool, error) {
-		return false, fmt.Errorf("tailprof: %s is %q, but must be %s", name, get(name), rule)
+		return false, fmt.Errorf("tailprof: %s is %q, but must be %s", name, getenv(name), rule)
 	}
 	offWords, onWords := []string{"off", "false", "0", "no"}, []string{"", "on", "true", "1", "yes"}
 
-	if word := strings.ToLower(get("TAILPROF")); slices.Contains(offWords, word) {
+	if word := strings.ToLower(getenv("TAILPROF")); slices.Contains(offWords, word) {
 		return false, nil
 	} else if !slices.Contains(onWords, word) {
 		return bad("TAILPROF", "on or off")
 	}
-	switch word := strings.ToLower(get("TAILPROF_TIMELINE")); {
+	switch word := strings.ToLower(getenv("TAILPROF_TIMELINE")); {
 	case word == "auto":
 		c.Timeline = TimelineAuto
 	case word == "always":
@@ -118,16 +160,25 @@ func (c *Config) readEnvironment() (on bool, err error) {
 	case word != "":
 		return bad("TAILPROF_TIMELINE", "auto, always or off")
 	}
-	if text := get("TAILPROF_SLA"); text != "" {
+	if text := getenv("TAILPROF_SLA"); text != "" {
 		if c.SLA, err = time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", ""))); err != nil || c.SLA <= 0 {
 			return bad("TAILPROF_SLA", "a positive duration with a unit, such as 500ms or 2s")
 		}
 	}
-	c.BaseURL = cmp.Or(get("TAILPROF_BASE_URL"), c.BaseURL)
+	c.BaseURL = cmp.Or(getenv("TAILPROF_BASE_URL"), c.BaseURL)
 	if _, err := mountURL(c.BaseURL); err != nil {
 		return false, fmt.Errorf("tailprof: TAILPROF_BASE_URL %w", err)
 	}
-	c.Dir = cmp.Or(get("TAILPROF_DIR"), c.Dir)
-	c.Service = cmp.Or(get("TAILPROF_SERVICE"), c.Service, get("OTEL_SERVICE_NAME"))
+	c.Dir = cmp.Or(getenv("TAILPROF_DIR"), c.Dir)
+	if list := strings.Fields(strings.ReplaceAll(getenv("TAILPROF_APP_PACKAGES"), ",", " ")); len(list) > 0 {
+		c.AppPackages = list
+		if _, err := importPaths(list); err != nil {
+			return false, fmt.Errorf("tailprof: TAILPROF_APP_PACKAGES %w", err)
+		}
+	}
+	c.Build = cmp.Or(getenv("TAILPROF_BUILD"), c.Build)
+	c.Service = cmp.Or(getenv("TAILPROF_SERVICE"), c.Service, getenv("OTEL_SERVICE_NAME"))
 	return true, nil
 }
+
+func getenv(name string) string { return strings.TrimSpace(os.Getenv(name)) }

@@ -5,15 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"math"
 	"net/http"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"go.opentelemetry.io/otel/metric"
 
 	"github.com/tailprof/tailprof/grouping"
 	"github.com/tailprof/tailprof/internal/aggregate"
@@ -25,34 +22,7 @@ import (
 	"github.com/tailprof/tailprof/internal/sampler/process"
 	"github.com/tailprof/tailprof/internal/stats"
 	"github.com/tailprof/tailprof/internal/tick"
-	"github.com/tailprof/tailprof/sampler"
-	"github.com/tailprof/tailprof/sink"
 )
-
-// Settings is a valid configuration with its defaults filled in.
-type Settings struct {
-	Rules   request.Rules
-	GroupBy grouping.Func // nil: by name
-	Service string        // empty: the program's name
-	BaseURL string        // of the mount point, without a final slash
-
-	Dir          string
-	MaxDiskBytes int64
-	MaxAge       time.Duration
-	Period       time.Duration
-	Sinks        []sink.Sink
-
-	Interval                 time.Duration
-	CPUBudget                float64
-	MaxGoroutines, MaxGroups int
-	TimelineAlways           bool
-	TimelineOff              string // why; empty if it is on
-	Native                   *sampler.Native
-
-	Authorize     func(*http.Request) bool
-	Logger        *slog.Logger
-	MeterProvider metric.MeterProvider
-}
 
 // Engine is one profiler. Nil is one that is switched off.
 type Engine struct {
@@ -86,7 +56,7 @@ const burstShare = budget.Window / 60.0
 // New starts an engine.
 func New(s Settings) (*Engine, error) {
 	e := &Engine{settings: s, groupBy: s.GroupBy}
-	origin := findOrigin(s.Service)
+	origin := findOrigin(s.Service, s.Build)
 	var err error
 	if e.storage, err = openStorage(&s, origin, &e.stats); err != nil {
 		return nil, err

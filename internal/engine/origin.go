@@ -13,13 +13,13 @@ import (
 	"github.com/tailprof/tailprof/internal/safe"
 )
 
-func findOrigin(service string) capture.Origin {
+func findOrigin(service, build string) capture.Origin {
 	if service == "" && len(os.Args) > 0 {
 		service = strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe")
 	}
 	host, _ := os.Hostname()
 	return capture.Origin{
-		Service: safe.Clip(cmp.Or(service, "unknown"), 100), Host: host, Build: findBuild(),
+		Service: safe.Clip(cmp.Or(service, "unknown"), 100), Host: host, Build: safe.Clip(cmp.Or(build, findBuild()), 100),
 		// A container that restarts has the same name and process id again.
 		Instance: fmt.Sprintf("%s-%d-%06x", safe.Clip(cmp.Or(host, "unknown"), 64), os.Getpid(), rand.N(1<<24)),
 	}
