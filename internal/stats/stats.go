@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // Set is one profiler's figures. Its zero value is ready, and safe for
@@ -16,6 +17,7 @@ type Set struct {
 	figures  map[string]figure
 	counters map[string]*atomic.Int64
 	sources  map[string]Source
+	grown    map[string]growth
 }
 
 type figure struct {
@@ -28,9 +30,11 @@ type Figure struct {
 	Name, Help string
 	Value      float64
 	Counter    bool // it only grows
+	// GrewLately is set for a counter of losses that grew in the last minute.
+	GrewLately bool
 }
 
-// Source says whether a source of evidence, or a sink, works.
+// Source says whether a source of observations, or a destination of reports, works.
 type Source struct {
 	Name string
 	On   bool
@@ -79,14 +83,16 @@ func (s *Set) SetSource(name string, on bool, why string) {
 
 // Snapshot reads every figure.
 func (s *Set) Snapshot() Snapshot {
+	s.NoticeLosses()
 	s.mu.Lock()
+	grown := maps.Clone(s.grown)
 	figures := slices.Collect(maps.Values(s.figures))
 	snap := Snapshot{Sources: slices.Collect(maps.Values(s.sources))}
 	s.mu.Unlock()
 
 	// Outside the lock, since a reader may take locks of its own.
 	for _, f := range figures {
-		f.Value = f.read()
+		f.Value, f.GrewLately = f.read(), time.Since(grown[f.Name].at) < recovery
 		snap.Figures = append(snap.Figures, f.Figure)
 	}
 	slices.SortFunc(snap.Figures, func(a, b Figure) int { return cmp.Compare(a.Name, b.Name) })

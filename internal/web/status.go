@@ -31,12 +31,15 @@ func statusJSON(service string, snap stats.Snapshot) any {
 		On  bool   `json:"on"`
 		Why string `json:"why"`
 	}
+	health := snap.Health()
 	body := struct {
+		Health  string             `json:"health"`
+		Summary string             `json:"summary"`
 		Service string             `json:"service"`
 		Sources map[string]source  `json:"sources"`
 		Figures map[string]float64 `json:"figures"`
 		Help    map[string]string  `json:"help"`
-	}{service, map[string]source{}, map[string]float64{}, map[string]string{}}
+	}{health.State, health.Summary, service, map[string]source{}, map[string]float64{}, map[string]string{}}
 	for _, s := range snap.Sources {
 		body.Sources[s.Name] = source{s.On, s.Why}
 	}

@@ -122,6 +122,7 @@ func writeGroups(w io.Writer, rows []ui.GroupRow, warnings []string) {
 }
 
 func writeStatus(w io.Writer, snap stats.Snapshot) {
+	fmt.Fprintf(w, "%s\n\n", document.Printable(snap.Health().Summary))
 	t := newTable(w, "SOURCE", "STATE", "WHY")
 	for _, s := range snap.Sources {
 		state := "off"

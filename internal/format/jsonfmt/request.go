@@ -8,20 +8,24 @@ import (
 
 // Summary is one entry of a list of requests.
 type Summary struct {
-	ID         string          `json:"id"`
-	TraceID    string          `json:"trace_id"`
-	Name       string          `json:"name"`
-	Group      string          `json:"group"`
-	Status     string          `json:"status"`
-	Start      time.Time       `json:"start"`
-	DurationMS float64         `json:"duration_ms"`
-	State      report.Progress `json:"state"`
-	Verdict    string          `json:"verdict"`
-	Cause      string          `json:"cause,omitempty"`
-	ClientSlow bool            `json:"client_slow,omitempty"`
-	Service    string          `json:"service,omitempty"`
-	Instance   string          `json:"instance,omitempty"`
-	Build      string          `json:"build,omitempty"`
+	ID              string          `json:"id"`
+	TraceID         string          `json:"trace_id"`
+	Name            string          `json:"name"`
+	Group           string          `json:"group"`
+	Status          string          `json:"status"`
+	Start           time.Time       `json:"start"`
+	DurationMS      float64         `json:"duration_ms"`
+	State           report.Progress `json:"state"`
+	Verdict         string          `json:"verdict"`
+	Cause           string          `json:"cause,omitempty"`
+	Culprit         string          `json:"culprit,omitempty"`
+	CulpritProbable bool            `json:"culprit_probable,omitempty"`
+	CulpritID       string          `json:"culprit_id,omitempty"`
+	HeldUp          int             `json:"held_up,omitempty"`
+	ClientSlow      bool            `json:"client_slow,omitempty"`
+	Service         string          `json:"service,omitempty"`
+	Instance        string          `json:"instance,omitempty"`
+	Build           string          `json:"build,omitempty"`
 }
 
 // Summaries returns the JSON form of a list of requests.
@@ -32,6 +36,7 @@ func summaryOf(s report.Summary) Summary {
 		ID: s.ID, TraceID: s.TraceID, Name: s.Name, Group: s.Group, Status: s.Status,
 		Start: s.Start.UTC(), DurationMS: ms(s.Duration), State: s.State,
 		Verdict: s.Verdict, Cause: s.Cause, ClientSlow: s.ClientSlow,
+		Culprit: s.Culprit, CulpritProbable: s.CulpritProbable, CulpritID: s.CulpritID, HeldUp: s.HeldUp,
 		Service: s.Service, Instance: s.Instance, Build: s.Build,
 	}
 }
@@ -52,6 +57,7 @@ type Request struct {
 	TickGapMS       float64 `json:"tick_gap_ms"`
 
 	CoverageMS map[report.Source]float64 `json:"coverage_ms"`
+	Calls      []call                    `json:"calls"`
 	Blames     []blame                   `json:"blames"`
 	Process    process                   `json:"process"`
 	Phases     []phase                   `json:"phases"`
@@ -91,6 +97,36 @@ type blame struct {
 	Released    []frame `json:"released"`
 	RequestID   string  `json:"request_id,omitempty"`
 	RequestName string  `json:"request_name,omitempty"`
+	Resource    string  `json:"resource,omitempty"`
+	Units       int     `json:"units,omitempty"`
+	Taken       []frame `json:"taken,omitempty"`
+	ForMS       float64 `json:"for_ms,omitempty"`
+	EndedMS     float64 `json:"ended_ms,omitempty"`
+	Activity    string  `json:"activity,omitempty"`
+	Probable    bool    `json:"probable,omitempty"`
+}
+
+type call struct {
+	Kind      string     `json:"kind"`
+	Target    string     `json:"target"`
+	What      string     `json:"what"`
+	Count     int        `json:"count"`
+	TotalMS   float64    `json:"total_ms"`
+	LongestMS float64    `json:"longest_ms"`
+	Errors    int        `json:"errors"`
+	Spans     []callSpan `json:"spans,omitempty"`
+	Profile   string     `json:"profile,omitempty"`
+}
+
+type callSpan struct {
+	StartMS   float64 `json:"start_ms"`
+	EndMS     float64 `json:"end_ms"`
+	Goroutine uint64  `json:"goroutine,omitempty"`
+}
+
+func callOf(c report.Call) call {
+	spans := each(c.Spans, func(s report.CallSpan) callSpan { return callSpan{ms(s.Start), ms(s.End), s.Goroutine} })
+	return call{c.Kind, c.Target, c.What, c.Count, ms(c.Total), ms(c.Longest), c.Errors, spans, c.Profile}
 }
 
 // process leaves out what is zero, since that may mean "not observed".
@@ -137,6 +173,7 @@ func requestOf(r *report.Report, table *frameTable) *Request {
 		ThresholdMS: ms(r.Threshold), ThresholdSource: r.ThresholdSource,
 		DeadlineMS: ms(r.Deadline), Cancelled: r.Cancelled,
 		Ticks: r.Ticks, TickGapMS: ms(r.TickGap), CoverageMS: coverage,
+		Calls:  each(r.Calls, callOf),
 		Blames: each(r.Blames, blameOf),
 		Process: process{
 			p.GCCycles, ms(p.GCPause), ms(p.GCAssist), ms(p.SchedDelay),
@@ -157,5 +194,6 @@ func blameOf(b report.Blame) blame {
 	return blame{
 		frames(b.Wait), ms(b.Waited), b.Goroutine, ms(b.Held),
 		frames(b.Doing), ms(b.DoingFor), frames(b.Released), b.RequestID, b.RequestName,
+		b.Resource, b.Units, frames(b.Taken), ms(b.For), ms(b.Ended), b.Activity, b.Probable,
 	}
 }
