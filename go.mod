@@ -8,6 +8,7 @@ ignore ./node_modules
 // These are the oldest versions that work, so that adopting tailprof upgrades
 // nothing. .ci/newest tests the newest.
 require (
+	github.com/DataDog/go-sqllexer v0.2.7
 	github.com/aws/aws-sdk-go-v2 v1.36.3
 	github.com/aws/aws-sdk-go-v2/config v1.29.14
 	github.com/aws/aws-sdk-go-v2/credentials v1.17.67

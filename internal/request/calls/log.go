@@ -1,0 +1,302 @@
+// Package calls is a request's bounded record of its calls.
+//
+// A call is open until it ends, and is then added to the row of its exact texts.
+// Statements are scrubbed, and like rows summed, only when the log is read, which
+// for a fast request is never.
+package calls
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tailprof/tailprof/internal/label"
+	"github.com/tailprof/tailprof/internal/request/clock"
+)
+
+// Caps on one log.
+const (
+	maxOpen      = 1024    // calls at once; further ones count, but take no time until they end
+	maxRaw       = 512     // rows, past which a statement is scrubbed as it ends
+	maxRawBytes  = 1 << 20 // of their texts, likewise
+	maxRows      = 768
+	spareRows    = 64 // for slow calls, and as many again for the sums of the rest
+	slowCall     = 10 * time.Millisecond
+	firstSpans   = 1024
+	longestSpans = 128 // of the calls after those
+)
+
+// Log is one request's calls. Its methods are safe for concurrent use.
+type Log struct {
+	mu      sync.Mutex
+	dropped *atomic.Int64
+	end     clock.Time // of the request; 0 while it runs
+	serial  uint64
+
+	open      []openCall // in order of their start
+	traced    int        // how many of them are OpenTelemetry spans
+	untracked int        // open calls past maxOpen
+
+	rows     []row
+	index    map[key]int // nil while rows are few
+	rawBytes int
+
+	spans    []span
+	shortest time.Duration // of the spans past firstSpans, once they are full
+
+	// Room for a request with one call, which then allocates no more.
+	firstOpen [1]openCall
+	firstRow  [1]row
+	firstSpan [2]span
+}
+
+type openCall struct {
+	Spec
+	serial    uint64
+	start     clock.Time
+	goroutine uint64
+	trace     *tracedCall // nil for a wrapper's
+}
+
+type row struct {
+	key
+	count, errors  int
+	total, longest time.Duration
+	profile        string
+	profiled       time.Duration // the length of the call that profile is for
+}
+
+type span struct {
+	start, end clock.Time
+	goroutine  uint64
+	row        int
+}
+
+// Init readies the log. dropped counts the calls that a cap costs their span or their row.
+func (l *Log) Init(dropped *atomic.Int64) {
+	l.dropped, l.open, l.rows, l.spans = dropped, l.firstOpen[:0], l.firstRow[:0], l.firstSpan[:0]
+}
+
+// Call is a call that has begun. The zero value records nothing. Only the first
+// of End and Discard counts, on any goroutine and on any copy.
+type Call struct {
+	log    *Log
+	serial uint64 // 0 past maxOpen, and only then the rest is set
+	start  clock.Time
+	row    int
+}
+
+// Begin records the start of a call by the calling goroutine.
+func (l *Log) Begin(spec Spec) Call {
+	spec.bound()
+	return l.begin(&openCall{Spec: spec, start: clock.Now(), goroutine: label.GoroutineID()})
+}
+
+func (l *Log) begin(c *openCall) Call {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.end != 0 {
+		return Call{}
+	}
+	if l.traced > 0 || c.trace != nil {
+		l.nest(c)
+	}
+	if len(l.open) == maxOpen {
+		l.dropped.Add(1)
+		if c.trace != nil {
+			return Call{}
+		}
+		i, _ := l.rowOf(c.Spec, 0)
+		l.rows[i].count++
+		l.untracked++
+		return Call{log: l, start: c.start, row: i}
+	}
+	if c.trace != nil {
+		l.traced++
+	}
+	l.serial++
+	c.serial = l.serial
+	l.open = append(l.open, *c)
+	return Call{log: l, serial: c.serial}
+}
+
+// Recording reports whether the call is on record.
+func (c Call) Recording() bool { return c.log != nil }
+
+// End records that the call is over. It keeps nothing of err but that there was one.
+func (c Call) End(err error) { c.EndLinked(err, "") }
+
+// EndLinked is End for a callee that said where its own profile of the call is.
+// The link must come from package profilelink, which bounds and checks it.
+func (c Call) EndLinked(err error, profile string) {
+	if c.log == nil {
+		return
+	}
+	l, now := c.log, clock.Now()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case l.end != 0:
+		// It stays as the request left it.
+	case c.serial != 0:
+		if i := l.find(c.serial); i >= 0 {
+			l.add(&l.open[i], now, err != nil, profile)
+			l.remove(i)
+		}
+	case l.untracked > 0:
+		l.untracked--
+		l.rows[c.row].addTime(now-c.start, err != nil, profile)
+	}
+}
+
+// Discard forgets a call that turned out not to be made.
+func (c Call) Discard() {
+	l := c.log
+	if l == nil {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if i := l.find(c.serial); i >= 0 {
+		l.remove(i)
+	} else if c.serial == 0 && l.untracked > 0 {
+		l.untracked--
+		l.rows[c.row].count--
+	}
+}
+
+func (l *Log) find(serial uint64) int {
+	for i := len(l.open) - 1; i >= 0 && l.open[i].serial >= serial; i-- {
+		if l.open[i].serial == serial {
+			return i
+		}
+	}
+	return -1
+}
+
+func (l *Log) remove(i int) {
+	if l.open[i].trace != nil {
+		l.traced--
+	}
+	l.open = slices.Delete(l.open, i, i+1)
+}
+
+func (l *Log) add(c *openCall, end clock.Time, failed bool, profile string) {
+	i, own := l.rowOf(c.Spec, end-c.start)
+	l.rows[i].count++
+	l.rows[i].addTime(end-c.start, failed, profile)
+	if !l.addSpan(span{c.start, end, c.goroutine, i}) || !own {
+		l.dropped.Add(1)
+	}
+}
+
+func (r *row) addTime(took time.Duration, failed bool, profile string) {
+	r.total += took
+	r.longest = max(r.longest, took)
+	if failed {
+		r.errors++
+	}
+	if profile != "" && took >= r.profiled {
+		r.profile, r.profiled = profile, took
+	}
+}
+
+// rowOf returns the row for a call, and whether that tells what the call was.
+func (l *Log) rowOf(spec Spec, took time.Duration) (i int, own bool) {
+	room := maxRaw
+	if l.rawBytes >= maxRawBytes {
+		room = 0
+	}
+	if i, ok := l.row(key{Spec: spec}, room); ok {
+		return i, true
+	}
+	if room = maxRows; took >= slowCall {
+		room += spareRows
+	}
+	name := key{Spec: spec}.name(nil)
+	if i, ok := l.row(key{name, true}, room); ok {
+		return i, true
+	}
+	if i, ok := l.row(key{Spec{Kind: name.Kind, What: Other}, true}, maxRows+2*spareRows); ok {
+		return i, false
+	}
+	i, _ = l.row(key{Spec{What: Other}, true}, len(l.rows)+1)
+	return i, false
+}
+
+// row finds a row, or adds it if there are fewer than room.
+func (l *Log) row(k key, room int) (i int, ok bool) {
+	const few = 8
+	if l.index != nil {
+		if i, ok = l.index[k]; ok {
+			return i, true
+		}
+	} else {
+		for i := range l.rows {
+			if l.rows[i].key == k {
+				return i, true
+			}
+		}
+	}
+	if i = len(l.rows); i >= room {
+		return 0, false
+	}
+	l.rows = append(l.rows, row{key: k})
+	l.rawBytes += len(k.What)
+	if i == few {
+		l.index = make(map[key]int, 2*few)
+	}
+	for j := len(l.index); l.index != nil && j <= i; j++ {
+		l.index[l.rows[j].key] = j
+	}
+	return i, true
+}
+
+// addSpan reports whether there was room without losing a span.
+func (l *Log) addSpan(s span) bool {
+	if len(l.spans) < firstSpans+longestSpans {
+		l.spans = append(l.spans, s)
+		return true
+	}
+	if s.end-s.start > l.shortest {
+		later, least := l.spans[firstSpans:], 0
+		for i := range later {
+			if later[i].end-later[i].start < later[least].end-later[least].start {
+				least = i
+			}
+		}
+		if l.shortest = later[least].end - later[least].start; s.end-s.start > l.shortest {
+			later[least] = s
+		}
+	}
+	return false
+}
+
+// Close ends the log with its request. Calls that are open stay so.
+func (l *Log) Close(end clock.Time) {
+	l.mu.Lock()
+	if l.end == 0 {
+		l.end = end
+	}
+	traced := l.traced > 0
+	l.mu.Unlock()
+	if traced {
+		l.releaseTraced()
+	}
+}
+
+// Forget lets go of a closed log's calls, but for the last that are open: they
+// tell what a leaked connection was taken for.
+func (l *Log) Forget() {
+	const keep = 4
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.rows, l.index, l.spans, l.untracked, l.firstRow = nil, nil, nil, 0, [1]row{}
+	if len(l.open) > keep {
+		l.open, l.firstOpen = slices.Clone(l.open[len(l.open)-keep:]), [1]openCall{}
+	}
+	for i := range l.open {
+		l.open[i].What = head(l.open[i].What, maxKept)
+	}
+}

@@ -1,0 +1,83 @@
+package request
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"weak"
+
+	"github.com/tailprof/tailprof/internal/label"
+	"github.com/tailprof/tailprof/internal/request/ledger"
+	"github.com/tailprof/tailprof/internal/stats"
+)
+
+// registries is those of the process, newest first. A wrapper has no profiler, and
+// needs them where a context has no request.
+var registries struct {
+	sync.Mutex // for writers
+	list       atomic.Pointer[[]enrolled]
+}
+
+type enrolled struct {
+	registry weak.Pointer[Registry]
+	drops
+}
+
+type drops struct{ calls, waits *atomic.Int64 }
+
+// enroll makes a new registry known to the wrappers, and adds their figures to set.
+func (g *Registry) enroll(set *stats.Set) {
+	before := ledger.Dropped.Load()
+	set.Total("dropped_holds", "Holds of a resource that its ledger had no room for, or forgot within a minute.",
+		func() float64 { return float64(ledger.Dropped.Load() - before) })
+	list := []enrolled{{weak.Make(g), drops{
+		calls: set.Counter("dropped_call_details", "Calls past a request's caps, which count in its totals only."),
+		waits: set.Counter("dropped_waits", "Waits for a resource past a request's cap."),
+	}}}
+	registries.Lock()
+	defer registries.Unlock()
+	list = slices.DeleteFunc(append(list, allRegistries()...), func(e enrolled) bool { return e.registry.Value() == nil })
+	registries.list.Store(&list)
+}
+
+func allRegistries() []enrolled {
+	if list := registries.list.Load(); list != nil {
+		return *list
+	}
+	return nil
+}
+
+var uncounted atomic.Int64
+
+func dropsOf(g *Registry) drops {
+	for _, e := range allRegistries() {
+		if e.registry.Value() == g {
+			return e.drops
+		}
+	}
+	return drops{&uncounted, &uncounted}
+}
+
+// handledHere returns the innermost request whose handler is the calling goroutine, or nil.
+func handledHere() *Request {
+	id := label.GoroutineID()
+	for _, e := range allRegistries() {
+		if g := e.registry.Value(); g != nil {
+			if r := g.handledBy(id); r != nil {
+				return r
+			}
+		}
+	}
+	return nil
+}
+
+func (g *Registry) handledBy(goroutine uint64) *Request {
+	s := &g.shards[goroutine%uint64(len(g.shards))]
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	r := s.first
+	for r != nil && r.Goroutine() != goroutine {
+		r = r.links.next
+	}
+	return r
+}
