@@ -85,7 +85,8 @@ type Config struct {
 	// TAILPROF_APP_PACKAGES, separated by commas.
 	AppPackages []string
 	// Logger gets a line for each slow request, at a limited rate, and
-	// tailprof's own faults. Default slog.Default().
+	// tailprof's own faults. Nothing waits for it: past 256 waiting lines, further
+	// ones are dropped and counted. Default slog.Default().
 	Logger *slog.Logger
 	// MeterProvider gets the figures of /profiles/status as metrics. Default
 	// OpenTelemetry's global one.

@@ -5,6 +5,7 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -35,6 +36,9 @@ func TestInvalidConfigNamesTheField(t *testing.T) {
 		{"MaxGoroutines", tailprof.Config{MaxGoroutines: -1}},
 		{"Timeline", tailprof.Config{Timeline: 7}},
 		{"Sinks[0]", tailprof.Config{Sinks: []sink.Sink{nil}}},
+		{"Sinks[0]", tailprof.Config{Sinks: []sink.Sink{sink.Func(nil)}}},
+		{"AppPackages", tailprof.Config{AppPackages: []string{""}}},
+		{"AppPackages", tailprof.Config{AppPackages: []string{"./internal/..."}}},
 		{"BaseURL", tailprof.Config{BaseURL: "localhost:6060"}},
 		{"BaseURL", tailprof.Config{BaseURL: "http://me:hunter2@host"}},
 	} {
@@ -48,6 +52,7 @@ func TestInvalidConfigNamesTheField(t *testing.T) {
 func TestBadEnvironmentNamesTheVariable(t *testing.T) {
 	for name, value := range map[string]string{
 		"TAILPROF": "maybe", "TAILPROF_TIMELINE": "sometimes", "TAILPROF_SLA": "500", "TAILPROF_BASE_URL": "host", "TAILPROF_DIR": "/dev/null/x",
+		"TAILPROF_APP_PACKAGES": "example.com/shop, https://example.com/lib",
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Setenv(name, value)
@@ -65,10 +70,12 @@ func TestEnvironmentOverridesConfig(t *testing.T) {
 	t.Setenv("TAILPROF_BASE_URL", "https://admin.example/")
 	t.Setenv("TAILPROF_TIMELINE", "OFF")
 	t.Setenv("OTEL_SERVICE_NAME", "shop")
-	rig := proftest.Start(t, tailprof.Config{SLA: time.Hour})
+	t.Setenv("TAILPROF_BUILD", "v2")
+	t.Setenv("TAILPROF_APP_PACKAGES", "example.com/shop/..., main,")
+	rig := proftest.Start(t, tailprof.Config{SLA: time.Hour, Build: "v1"})
 	rep := rig.Profile(func(context.Context) { time.Sleep(2 * time.Millisecond) })
-	if rep.Service != "shop" || rep.Threshold != time.Millisecond {
-		t.Errorf("service %q, threshold %v", rep.Service, rep.Threshold)
+	if rep.Service != "shop" || rep.Build != "v2" || rep.Threshold != time.Millisecond {
+		t.Errorf("service %q, build %q, threshold %v", rep.Service, rep.Build, rep.Threshold)
 	}
 	if timeline := rig.Status().Sources["timeline"]; timeline.On || !strings.Contains(timeline.Why, "TAILPROF_TIMELINE") {
 		t.Errorf("the timeline is %+v", timeline)
@@ -79,6 +86,20 @@ func TestEnvironmentOverridesConfig(t *testing.T) {
 	t.Setenv("TAILPROF_SERVICE", "till")
 	if rep := proftest.Start(t, tailprof.Config{Service: "other"}).Profile(forced); rep.Service != "till" {
 		t.Errorf("service %q", rep.Service)
+	}
+}
+
+func TestTildeInDirIsHomeUnlessSuchAFolderExists(t *testing.T) {
+	home, work := t.TempDir(), t.TempDir()
+	t.Setenv("HOME", home)
+	t.Chdir(work)
+	if err := os.MkdirAll("~/old", 0o700); err != nil {
+		t.Fatal(err)
+	}
+	for dir, want := range map[string]string{"~/new": home + "/new", "~/old": work + "/~/old", "~other": work + "/~other"} {
+		t.Setenv("TAILPROF_DIR", dir)
+		proftest.Start(t, tailprof.Config{Timeline: tailprof.TimelineOff}).Profile(forced)
+		proftest.Eventually(t, "a profile is in "+want, func() bool { return len(filesIn(t, want, ".pb.gz")) == 1 })
 	}
 }
 

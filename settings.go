@@ -15,6 +15,7 @@ import (
 	"github.com/tailprof/tailprof/internal/engine"
 	"github.com/tailprof/tailprof/internal/request"
 	"github.com/tailprof/tailprof/internal/safe"
+	"github.com/tailprof/tailprof/sink"
 )
 
 // settings checks c, applies the environment and fills in the defaults.
@@ -40,6 +41,7 @@ func (c Config) settings() (s engine.Settings, on bool, err error) {
 	if c.Dir, err = expandHome(c.Dir); err != nil {
 		return s, false, fmt.Errorf("tailprof: Config.Dir (or TAILPROF_DIR) is unusable: %w", err)
 	}
+	log := safe.NewLog(c.Logger)
 	return engine.Settings{
 		Rules:   request.Rules{SLA: c.SLA, Fraction: cmp.Or(c.Fraction, 0.5), Floor: cmp.Or(c.DeadlineFloor, 10*time.Millisecond)},
 		GroupBy: c.GroupBy, MaxGroups: cmp.Or(c.MaxGroups, 400),
@@ -49,7 +51,7 @@ func (c Config) settings() (s engine.Settings, on bool, err error) {
 		TimelineAlways: c.Timeline == TimelineAlways, TimelineOff: timelineOff, Native: c.Native,
 		TimelineExplicit: c.Timeline == TimelineAlways || c.Timeline == TimelineAuto && getenv("TAILPROF_TIMELINE") != "",
 		Build:            c.Build, AppPackages: packages,
-		Authorize: c.Authorize, BaseURL: base, Service: c.Service, Logger: safe.Logger(c.Logger), MeterProvider: c.MeterProvider,
+		Authorize: c.Authorize, BaseURL: base, Service: c.Service, Log: log, Logger: log.Logger(), MeterProvider: c.MeterProvider,
 	}, true, nil
 }
 
@@ -74,7 +76,8 @@ func (c *Config) check() error {
 	need(c.MaxGoroutines >= 0, "MaxGoroutines", c.MaxGoroutines, positive)
 	need(c.Timeline >= TimelineAuto && c.Timeline <= TimelineOff, "Timeline", c.Timeline, "be TimelineAuto, TimelineAlways or TimelineOff")
 	for i, s := range c.Sinks {
-		need(s != nil, fmt.Sprintf("Sinks[%d]", i), s, "be a sink")
+		f, isFunc := s.(sink.Func)
+		need(s != nil && (!isFunc || f != nil), fmt.Sprintf("Sinks[%d]", i), nil, "be a sink")
 	}
 	if _, err := mountURL(c.BaseURL); err != nil {
 		errs = append(errs, fmt.Errorf("tailprof: Config.BaseURL %w", err))

@@ -4,24 +4,23 @@ import (
 	"context"
 	"log/slog"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/tailprof/tailprof/internal/request"
 	"github.com/tailprof/tailprof/internal/safe"
+	"github.com/tailprof/tailprof/internal/safe/logtext"
 	"github.com/tailprof/tailprof/report"
 )
 
-const (
-	defaultLogRecords = 100
-	maxLogText        = 1024 // bytes of a message, and of its attributes
-)
+const defaultLogRecords = 100
 
 // LogHandler returns a handler that passes records on to next as usual, and also
 // keeps each request's last records, of every level. They are saved with the
 // profile if the request is slow, and forgotten otherwise. keep is how many; 0
 // means 100. A record belongs to a request if it is logged with the request's
-// context, as by slog.DebugContext.
+// context, as by slog.DebugContext. Of its message and of its attributes, 1 KiB
+// each is formatted, however large or cyclic the values are. Their own Error,
+// String, Format and LogValue methods are called at every level.
 //
 // Whatever is logged, debug records too, ends up on disk and in /profiles as it
 // reaches this handler: redaction that next does is not applied. Do not install
@@ -29,6 +28,9 @@ const (
 func LogHandler(next slog.Handler, keep int) slog.Handler {
 	if keep <= 0 {
 		keep = defaultLogRecords
+	}
+	if next == nil {
+		next = slog.DiscardHandler
 	}
 	return &logHandler{next: next, keep: keep}
 }
@@ -47,15 +49,12 @@ func (h *logHandler) Enabled(ctx context.Context, level slog.Level) bool {
 func (h *logHandler) Handle(ctx context.Context, record slog.Record) error {
 	if r := request.From(ctx); !r.Ended() {
 		// As text now, since the values may change or hold much memory.
-		var text strings.Builder
-		for _, a := range h.attrs {
-			writeAttr(&text, "", a)
-		}
-		for a := range record.Attrs {
-			writeAttr(&text, h.prefix, a)
+		var text logtext.Attrs
+		if !slices.ContainsFunc(h.attrs, func(a slog.Attr) bool { return !text.Add("", a) }) {
+			record.Attrs(func(a slog.Attr) bool { return text.Add(h.prefix, a) })
 		}
 		r.Log(report.LogRecord{
-			Level: record.Level.String(), Message: safe.Clip(record.Message, maxLogText), Attrs: safe.Clip(text.String(), maxLogText),
+			Level: record.Level.String(), Message: safe.Clip(record.Message, logtext.Limit), Attrs: text.String(),
 		}, h.keep)
 	}
 	if !h.next.Enabled(ctx, record.Level) {
@@ -78,28 +77,4 @@ func (h *logHandler) WithGroup(name string) slog.Handler {
 	with := *h
 	with.next, with.prefix = h.next.WithGroup(name), h.prefix+name+"."
 	return &with
-}
-
-func writeAttr(text *strings.Builder, prefix string, a slog.Attr) {
-	if text.Len() > maxLogText || a.Equal(slog.Attr{}) {
-		return
-	}
-	value := a.Value.Resolve()
-	if value.Kind() == slog.KindGroup {
-		if a.Key != "" {
-			prefix += a.Key + "."
-		}
-		for _, member := range value.Group() {
-			writeAttr(text, prefix, member)
-		}
-		return
-	}
-	if text.Len() > 0 {
-		text.WriteByte(' ')
-	}
-	shown := safe.Clip(value.String(), maxLogText)
-	if shown == "" || strings.ContainsAny(shown, " =\"\n") {
-		shown = strconv.Quote(shown)
-	}
-	text.WriteString(prefix + a.Key + "=" + shown)
 }

@@ -71,6 +71,7 @@ func (d *deadlines) enforceOnly(next http.Handler) http.Handler {
 		ctx, cancel := d.enforce(r.Context(), d.read(r.Header))
 		defer cancel()
 		inner := r.WithContext(ctx)
+		shareTrailers(r, inner)
 		defer handBack(r, inner)
 		next.ServeHTTP(w, inner)
 	})

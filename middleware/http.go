@@ -4,6 +4,7 @@ package middleware
 import (
 	"context"
 	"net/http"
+	"sync/atomic"
 
 	"github.com/tailprof/tailprof"
 	"github.com/tailprof/tailprof/internal/engine"
@@ -18,6 +19,10 @@ import (
 // The handler behaves as it does bare: its ResponseWriter keeps its optional
 // interfaces, and its panics pass through. A request stops being judged when it
 // is hijacked, or first flushes a text/event-stream.
+//
+// Put it inside h2c.NewHandler, which serves its requests past all that is outside.
+// http.MaxBytesReader closes the connection only if it is given the server's own
+// writer, so http.MaxBytesHandler belongs outside.
 func HTTP(prof *tailprof.Profiler, opts ...Option) func(http.Handler) http.Handler {
 	e := engine.Of(prof)
 	var o options
@@ -49,16 +54,19 @@ type handler struct {
 
 // exchange is the state of one request.
 type exchange struct {
-	engine    *engine.Engine
-	request   *request.Request
-	writer    http.ResponseWriter // the server's
-	outer     *http.Request       // the server's
-	pattern   string              // outer.Pattern at the start
-	returned  bool
-	hasStatus bool
-	route     route
-	later     laterRoute
-	inner     http.Request // our copy, with our context
+	engine   *engine.Engine
+	request  *request.Request
+	writer   http.ResponseWriter // the server's
+	outer    *http.Request       // the server's
+	pattern  string              // outer.Pattern at the start
+	returned bool
+	linked   bool // the caller is to be told where the profile is
+	// These are set before the header is written, after which a handler may write,
+	// flush and set trailers on several goroutines.
+	hasStatus, eventStream atomic.Bool
+	route                  route
+	later                  laterRoute
+	inner                  http.Request // our copy, with our context
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -70,7 +78,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel = h.deadlines.enforce(ctx, spec.Deadline)
 		defer cancel()
 	}
-	if req := request.From(ctx); h.engine.Owns(req) && req.Kind() == request.HTTP {
+	if req := h.earlierPass(ctx, r); req != nil {
 		h.serveAgain(w, r.WithContext(ctx), r, req)
 		return
 	}
@@ -87,20 +95,45 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		spec.Route = x.route.pattern
 	}
 	if h.engine.ReadsHeaders() {
-		spec.Header = func(name string) string { return header(r, name) }
+		headers := new(headers)
+		headers.of.Store(r)
+		defer headers.of.Store(nil)
+		spec.Header = headers.get
 	}
 	skip := h.skip != nil && h.skips(r)
+	if skip && (r.Method == "PRI" || r.Header["Http2-Settings"] != nil) {
+		ctx = context.WithValue(ctx, opensH2C{}, true)
+	}
+	x.linked = h.trusted != nil && h.engine.Ask("WithProfileLink", func() bool { return h.trusted(r) })
 	x.request = h.engine.Begin(ctx, &spec)
 	if skip {
 		// It still gets a context, by which /profiles knows the public port.
 		x.request.Skip()
 	}
 	x.inner = *r.WithContext(x.request.Context())
+	shareTrailers(r, &x.inner)
 
 	defer x.finish(x.request.Enter(ctx))
 	watched := x.watch()
 	request.Handle(func() { h.next.ServeHTTP(watched, &x.inner) })
 	x.returned = true
+}
+
+// opensH2C marks the context of a skipped request that may open an h2c connection.
+type opensH2C struct{}
+
+// earlierPass returns the request that r already is, if it has passed this
+// profiler's middleware before. The requests on an h2c connection only inherit the
+// context of the one that opened it, which ended when it was hijacked.
+func (h *handler) earlierPass(ctx context.Context, r *http.Request) *request.Request {
+	req := request.From(ctx)
+	if !h.engine.Owns(req) || req.Kind() != request.HTTP {
+		return nil
+	}
+	if req.Ended() && (!req.Outcome().Skipped || r.ProtoMajor == 2 && ctx.Value(opensH2C{}) != nil) {
+		return nil
+	}
+	return req
 }
 
 // serveAgain handles a request that has passed this profiler's middleware before.
@@ -115,6 +148,7 @@ func (h *handler) serveAgain(w http.ResponseWriter, inner, outer *http.Request, 
 			req.Skip()
 		}
 	}
+	shareTrailers(outer, inner)
 	defer handBack(outer, inner)
 	h.next.ServeHTTP(w, inner)
 }
@@ -122,6 +156,8 @@ func (h *handler) serveAgain(w http.ResponseWriter, inner, outer *http.Request, 
 func (x *exchange) finish(labels label.Saved) {
 	if !x.returned {
 		x.request.SetStatus(engine.StatusPanic, true)
+	} else if !x.hasStatus.Load() {
+		x.sendLink()
 	}
 	x.takeRoute()
 	x.engine.End(x.request)
@@ -139,25 +175,15 @@ func (x *exchange) takeRoute() {
 	}
 }
 
-// handBack gives the original request what a handler would have left on it. Outer
-// middleware reads the pattern, and the server removes the form's temp files.
-// Only changed fields are written, since others may be reading the request.
-func handBack(outer, inner *http.Request) {
-	if inner.Pattern != outer.Pattern {
-		outer.Pattern = inner.Pattern
-	}
-	if inner.MultipartForm != outer.MultipartForm {
-		outer.MultipartForm = inner.MultipartForm
-	}
-	if outer.Form == nil && inner.Form != nil {
-		outer.Form = inner.Form
-	}
-	if outer.PostForm == nil && inner.PostForm != nil {
-		outer.PostForm = inner.PostForm
-	}
-}
+// headers lends a request's headers to Config.GroupBy until the handler returns.
+// The request's context reaches it, and the host may keep that for long.
+type headers struct{ of atomic.Pointer[http.Request] }
 
-func header(r *http.Request, name string) string {
+func (h *headers) get(name string) string {
+	r := h.of.Load()
+	if r == nil {
+		return ""
+	}
 	if http.CanonicalHeaderKey(name) == "Host" { // the server moves it
 		return r.Host
 	}

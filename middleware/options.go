@@ -22,6 +22,7 @@ type options struct {
 	router    http.Handler
 	slas      request.RouteSLAs
 	skip      []func(*http.Request) bool
+	trusted   func(*http.Request) bool
 	deadlines deadlines
 }
 
@@ -56,6 +57,19 @@ func WithSkip(skip func(*http.Request) bool) Option {
 	}}
 }
 
-func (o *options) skips(r *http.Request) bool {
-	return slices.ContainsFunc(o.skip, func(skip func(*http.Request) bool) bool { return skip(r) })
+// WithProfileLink tells the callers for which trusted returns true where the
+// profile of their request is, if it is slow by the time its header is written:
+//
+//	Server-Timing: tailprof;desc="https://admin.example/profiles/requests/00f067aa0ba902b7"
+//
+// A caller that uses [Transport] or WatchTransport shows the link under its call.
+// The link gives away Config.BaseURL, and no more. By default no caller is told.
+func WithProfileLink(trusted func(*http.Request) bool) Option {
+	return Option{func(o *options) { o.trusted = trusted }}
+}
+
+func (h *handler) skips(r *http.Request) bool {
+	return h.engine.Ask("WithSkip", func() bool {
+		return slices.ContainsFunc(h.skip, func(skip func(*http.Request) bool) bool { return skip(r) })
+	})
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/felixge/httpsnoop"
 
+	"github.com/tailprof/tailprof/internal/header/profilelink"
 	"github.com/tailprof/tailprof/internal/label"
 )
 
@@ -104,28 +105,32 @@ func (w http2Watcher) Push(target string, opts *http.PushOptions) error {
 }
 
 func (w *watcher) WriteHeader(code int) {
+	if code < http.StatusOK && code != http.StatusSwitchingProtocols {
+		w.writer.WriteHeader(code)
+		return
+	}
+	first := w.beforeHeader()
 	w.writer.WriteHeader(code)
-	if code == http.StatusOK {
-		w.hasStatus = true
-	} else if code > 200 || code == http.StatusSwitchingProtocols {
-		w.noteStatus(strconv.Itoa(code))
+	if first && code != http.StatusOK { // the default
+		w.request.SetStatus(strconv.Itoa(code), false)
 	}
 }
 
 func (w *watcher) Write(b []byte) (int, error) {
-	w.hasStatus = true
+	w.beforeHeader()
 	return w.writer.Write(b)
 }
 
 func (w *watcher) WriteString(s string) (int, error) {
-	w.hasStatus = true
+	w.beforeHeader()
 	return w.writer.(io.StringWriter).WriteString(s)
 }
 
 func (w http1Watcher) ReadFrom(src io.Reader) (int64, error) {
+	first := w.beforeHeader()
 	n, err := w.writer.(io.ReaderFrom).ReadFrom(src)
-	if n > 0 {
-		w.hasStatus = true
+	if first && n == 0 { // which writes no header after all
+		w.hasStatus.Store(false)
 	}
 	return n, err
 }
@@ -143,28 +148,44 @@ func (w *watcher) FlushError() error {
 func (w http1Watcher) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	conn, buffers, err := w.writer.(http.Hijacker).Hijack()
 	if err == nil {
-		w.noteStatus("hijacked")
+		if !w.hasStatus.Swap(true) {
+			w.request.SetStatus("hijacked", false)
+		}
 		w.streamOpened()
 	}
 	return conn, buffers, err
 }
 
-// noteStatus records the first status, which is the one that the client gets.
-// For 200, the default, setting hasStatus is enough.
-func (w *watcher) noteStatus(status string) {
-	if !w.hasStatus {
-		w.request.SetStatus(status, false)
+// beforeHeader reports whether the header is about to be written. That is the last
+// moment to touch it: afterwards another goroutine may be setting trailers.
+func (w *watcher) beforeHeader() bool {
+	if w.hasStatus.Load() || w.hasStatus.Swap(true) {
+		return false
 	}
-	w.hasStatus = true
+	(*exchange)(w).sendLink()
+	if types := w.writer.Header()["Content-Type"]; len(types) > 0 {
+		mediaType, _, _ := strings.Cut(types[0], ";")
+		if strings.EqualFold(strings.TrimSpace(mediaType), "text/event-stream") {
+			w.eventStream.Store(true)
+		}
+	}
+	return true
+}
+
+// sendLink tells a trusted caller where the profile will be, if there will be one.
+func (x *exchange) sendLink() {
+	if !x.linked {
+		return
+	}
+	if link := x.engine.LinkIfSlow(x.request); link != "" {
+		x.linked = false
+		x.writer.Header().Add(profilelink.Header, profilelink.ServerTiming(link))
+	}
 }
 
 func (w *watcher) noteFlush() {
-	if w.request.Ended() {
-		return
-	}
-	w.hasStatus = true
-	mediaType, _, _ := strings.Cut(w.writer.Header().Get("Content-Type"), ";")
-	if strings.EqualFold(strings.TrimSpace(mediaType), "text/event-stream") {
+	w.beforeHeader()
+	if w.eventStream.Load() && !w.request.Ended() {
 		w.streamOpened()
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/tailprof/tailprof/grouping"
+	"github.com/tailprof/tailprof/internal/header/profilelink"
 	"github.com/tailprof/tailprof/internal/label"
 	"github.com/tailprof/tailprof/internal/request"
 	"github.com/tailprof/tailprof/internal/safe"
@@ -103,3 +104,12 @@ func (own *owner) Ended(r *request.Request, o request.Outcome) {
 }
 
 func (e *Engine) link(id string) string { return e.settings.BaseURL + "/requests/" + id }
+
+// LinkIfSlow returns the link to send to the caller of a running request that is
+// slow by now, and otherwise "".
+func (e *Engine) LinkIfSlow(r *request.Request) string {
+	if r.Ended() || e.closed.Load() || !r.Overdue() {
+		return ""
+	}
+	return profilelink.Clean(e.link(r.ID()))
+}

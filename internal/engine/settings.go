@@ -9,6 +9,7 @@ import (
 
 	"github.com/tailprof/tailprof/grouping"
 	"github.com/tailprof/tailprof/internal/request"
+	"github.com/tailprof/tailprof/internal/safe"
 	"github.com/tailprof/tailprof/sampler"
 	"github.com/tailprof/tailprof/sink"
 )
@@ -39,6 +40,7 @@ type Settings struct {
 	Native                   *sampler.Native
 
 	Authorize     func(*http.Request) bool
+	Log           *safe.Log // what Logger writes to
 	Logger        *slog.Logger
 	MeterProvider metric.MeterProvider
 }

@@ -6,11 +6,13 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/stats"
 	"google.golang.org/grpc/status"
 
 	"github.com/tailprof/tailprof/internal/engine"
+	"github.com/tailprof/tailprof/internal/header/profilelink"
 	"github.com/tailprof/tailprof/internal/header/traceparent"
 	"github.com/tailprof/tailprof/internal/label"
 	"github.com/tailprof/tailprof/internal/request"
@@ -25,6 +27,7 @@ type call struct {
 
 	request  atomic.Pointer[request.Request] // nil until the call begins
 	linkedAt atomic.Int64                    // the request's age when its span was last annotated
+	silence  atomic.Pointer[time.Timer]      // of watchSilence
 
 	// These are written before request is.
 	labels        label.Saved
@@ -104,7 +107,7 @@ func (c *call) header(name string) string {
 }
 
 // handle runs the handler, and lets its panic pass.
-func (c *call) handle(handler func()) {
+func (c *call) handle(ctx context.Context, handler func()) {
 	returned := false
 	defer func() {
 		if !returned {
@@ -114,6 +117,16 @@ func (c *call) handle(handler func()) {
 	}()
 	request.Handle(handler)
 	returned = true
+	c.sendLink(ctx)
+}
+
+// sendLink tells a trusted caller where the profile will be, if there will be one.
+func (c *call) sendLink(ctx context.Context) {
+	if s := c.server; s.trusted != nil {
+		if link := s.engine.LinkIfSlow(c.request.Load()); link != "" && s.engine.Ask("WithProfileLink", func() bool { return s.trusted(ctx) }) {
+			_ = grpc.SetTrailer(ctx, metadata.Pairs(profilelink.GRPCTrailer, link)) // it fails if the caller has left
+		}
+	}
 }
 
 // linkSpan annotates the span while it is sure to be open: otelgrpc may hear of
@@ -129,6 +142,7 @@ func (c *call) linkSpan() {
 // end runs on the handler's goroutine, even if the handler did not return.
 func (c *call) end(err error) {
 	defer c.labels.Restore()
+	defer c.stopWatching()
 	r := c.request.Load()
 	r.SetStatus(status.Code(err).String(), false)
 	c.server.engine.End(r)

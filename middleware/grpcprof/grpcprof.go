@@ -3,6 +3,7 @@ package grpcprof
 
 import (
 	"context"
+	"sync/atomic"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/stats"
@@ -23,7 +24,7 @@ func ServerOptions(prof *tailprof.Profiler, opts ...Option) []grpc.ServerOption 
 	if e.Off() {
 		return nil
 	}
-	s := &server{engine: e}
+	s := &server{engine: e, silent: e.SilentStreams(), unsampled: e.UnsampledStreams()}
 	for _, opt := range opts {
 		opt.apply(&s.options)
 	}
@@ -39,6 +40,8 @@ func ServerOptions(prof *tailprof.Profiler, opts ...Option) []grpc.ServerOption 
 type server struct {
 	options
 	engine *engine.Engine
+
+	silent, unsampled *atomic.Int64 // streams that were left out
 }
 
 // TagRPC begins nothing: for an unknown method no event follows that could end
@@ -92,7 +95,7 @@ func (s *server) interceptUnary(ctx context.Context, req any, _ *grpc.UnaryServe
 	if c == nil {
 		return handler(ctx, req)
 	}
-	c.handle(func() { reply, err = handler(ctx, req) })
+	c.handle(ctx, func() { reply, err = handler(ctx, req) })
 	return reply, err
 }
 
@@ -107,6 +110,6 @@ func (s *server) interceptStream(service any, stream grpc.ServerStream, _ *grpc.
 	if c.clientStreams && c.untilOpen {
 		stream = &incoming{stream, c}
 	}
-	c.handle(func() { err = handler(service, stream) })
+	c.handle(stream.Context(), func() { err = handler(service, stream) })
 	return err
 }

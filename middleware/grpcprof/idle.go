@@ -11,12 +11,12 @@ import (
 )
 
 // awaitsEvents reports whether, since that age, ticks have seen the request's
-// goroutines do nothing but wait on channels and conditions. If they have never
-// seen it, it is taken to by the time that it would be saved.
-func awaitsEvents(r *request.Request, since time.Duration) bool {
+// goroutines do nothing but wait on channels and conditions. sampled is whether
+// they have ever seen it.
+func awaitsEvents(r *request.Request, since time.Duration) (idle, sampled bool) {
 	rec := r.Record()
 	if len(rec.Runs) == 0 {
-		return r.Overdue()
+		return false, false
 	}
 	assemble.Lanes(rec)
 	seen := false
@@ -29,12 +29,12 @@ func awaitsEvents(r *request.Request, since time.Duration) bool {
 				continue
 			}
 			if !isIdle(iv) {
-				return false
+				return false, true
 			}
 			seen = true
 		}
 	}
-	return seen
+	return seen, true
 }
 
 func isIdle(iv report.Interval) bool {

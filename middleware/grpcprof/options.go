@@ -22,6 +22,7 @@ type options struct {
 	slas    request.RouteSLAs
 	streams map[string]bool
 	skip    []func(context.Context, string) bool
+	trusted func(context.Context) bool
 }
 
 // WithSLA gives a method, such as "/shop.Orders/Get", its own SLA. The first
@@ -57,10 +58,21 @@ func WithSkip(skip func(ctx context.Context, method string) bool) Option {
 	}}
 }
 
+// WithProfileLink tells the callers for which trusted returns true where the
+// profile of their call is, in the trailer tailprof-profile, if the call is slow
+// when its handler returns. ctx has the call's metadata and peer. A caller that
+// uses DialOptions shows the link under its call. The link gives away
+// Config.BaseURL, and no more. By default no caller is told.
+func WithProfileLink(trusted func(ctx context.Context) bool) Option {
+	return Option{func(o *options) { o.trusted = trusted }}
+}
+
 func fullMethod(method string) string { return "/" + strings.TrimPrefix(method, "/") }
 
-func (o *options) skips(ctx context.Context, method string) bool {
-	return slices.ContainsFunc(o.skip, func(skip func(context.Context, string) bool) bool { return skip(ctx, method) })
+func (s *server) skips(ctx context.Context, method string) bool {
+	return s.skip != nil && s.engine.Ask("WithSkip", func() bool {
+		return slices.ContainsFunc(s.skip, func(skip func(context.Context, string) bool) bool { return skip(ctx, method) })
+	})
 }
 
 // names reports whether an option names the method, which is then no client's invention.

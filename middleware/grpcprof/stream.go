@@ -29,27 +29,42 @@ func (s *incoming) RecvMsg(m any) error {
 	return s.ServerStream.RecvMsg(m)
 }
 
+// unsampledPatience is how long past its threshold a stream is judged although no
+// sample has seen it, as when the budget is spent.
+const unsampledPatience = 10 * time.Second
+
 // watchSilence stops judging a stream that has nothing to say. A watch sends no
 // header until its first event, so only its stacks tell it from a slow start.
 func (c *call) watchSilence(r *request.Request) {
 	since, overdue := r.Age(), r.Overdue()
-	// The timer holds the request, so it is not set far ahead.
 	wait := max(min(r.Threshold()/4, time.Second), since/8, 10*time.Millisecond)
-	time.AfterFunc(wait, func() {
-		err := safe.Call(func() error {
-			switch {
-			case r.Ended():
-			case !awaitsEvents(r, since):
-				c.watchSilence(r)
-			case overdue:
-				c.streamOpened()
-			default:
-				r.Skip()
-			}
-			return nil
-		})
-		if err != nil {
+	c.silence.Store(time.AfterFunc(wait, func() {
+		if r.Ended() {
+			return
+		}
+		var idle, sampled bool
+		err := safe.Call(func() error { idle, sampled = awaitsEvents(r, since); return nil })
+		switch {
+		case err != nil || !sampled && r.Age()-r.Threshold() > unsampledPatience:
+			c.server.unsampled.Add(1)
+			r.Skip()
+		case !idle:
+			c.watchSilence(r)
+		case overdue:
+			c.streamOpened()
+		default:
+			c.server.silent.Add(1)
 			r.Skip()
 		}
-	})
+	}))
+	if r.Ended() {
+		c.stopWatching()
+	}
+}
+
+// stopWatching lets go of the call, whose context the timer holds.
+func (c *call) stopWatching() {
+	if timer := c.silence.Load(); timer != nil {
+		timer.Stop()
+	}
 }

@@ -94,6 +94,9 @@ func TestAnOpenStreamIsNotSlowAndIsNotSampled(t *testing.T) {
 			if saved := rig.List("/"); len(saved) > 0 {
 				t.Errorf("saved %+v", saved)
 			}
+			if left := rig.Figure("silent_streams"); (left == 1) != strings.Contains(c.name, "first event") {
+				t.Errorf("%v streams are counted as silent", left)
+			}
 		})
 	}
 }
@@ -153,5 +156,16 @@ func TestAStreamThatIsOptedInIsJudgedToItsEnd(t *testing.T) {
 		if r := rig.Next(); r.Name != method || r.Status != "OK" || r.Duration < slow {
 			t.Errorf("%s: got %+v", method, r.Summary)
 		}
+	}
+}
+
+func TestASlowStreamThatNoSampleSawIsStillJudged(t *testing.T) {
+	handler := func(s grpc.ServerStream) error { time.Sleep(3 * slow); return send(s) }
+	rig, client := start(t, tailprof.Config{SLA: sla, CPUBudget: 1e-6, Timeline: tailprof.TimelineOff}, grpctest.Service{ServerStream: handler})
+	for range 3 { // the first spends the budget
+		drain(t, openStream(t, client, serverStream))
+	}
+	if got := rig.Figure("slow_requests"); got != 3 {
+		t.Errorf("%v of 3 were slow", got)
 	}
 }

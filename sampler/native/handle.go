@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"sync"
+	"weak"
 
 	"github.com/tailprof/tailprof/internal/request"
 )
@@ -21,15 +22,17 @@ func HandleOf(ctx context.Context) Handle { return handles.of(request.From(ctx))
 var handles registry
 
 // registry is what C code refers to. Running requests and their threads bound
-// it: it is swept whenever it has doubled.
+// it: it is swept whenever it has doubled, and keeps no request alive until then.
 type registry struct {
 	mu        sync.Mutex
 	last      Handle
-	requests  map[Handle]*request.Request
-	byRequest map[*request.Request]Handle
+	requests  map[Handle]weakRequest
+	byRequest map[weakRequest]Handle
 	threads   map[int]attachment
 	sweepAt   int
 }
+
+type weakRequest = weak.Pointer[request.Request]
 
 type attachment struct {
 	handle Handle
@@ -40,30 +43,31 @@ func (r *registry) of(req *request.Request) Handle {
 	if req.Ended() {
 		return 0
 	}
+	ref := weak.Make(req)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if handle, ok := r.byRequest[req]; ok {
+	if handle, ok := r.byRequest[ref]; ok {
 		return handle
 	}
 	if r.requests == nil {
-		r.requests, r.byRequest, r.threads = map[Handle]*request.Request{}, map[*request.Request]Handle{}, map[int]attachment{}
+		r.requests, r.byRequest, r.threads = map[Handle]weakRequest{}, map[weakRequest]Handle{}, map[int]attachment{}
 	}
 	if len(r.requests) >= r.sweepAt {
 		r.sweep()
 	}
 	r.last++
-	r.requests[r.last], r.byRequest[req] = req, r.last
+	r.requests[r.last], r.byRequest[ref] = ref, r.last
 	return r.last
 }
 
 func (r *registry) sweep() {
-	for req, handle := range r.byRequest {
-		if req.Ended() {
-			delete(r.byRequest, req)
+	for ref, handle := range r.byRequest {
+		if ref.Value().Ended() {
+			delete(r.byRequest, ref)
 			delete(r.requests, handle)
 		}
 	}
-	maps.DeleteFunc(r.threads, func(_ int, a attachment) bool { return r.requests[a.handle] == nil })
+	maps.DeleteFunc(r.threads, func(_ int, a attachment) bool { return r.requests[a.handle].Value() == nil })
 	r.sweepAt = 2*len(r.requests) + 8
 }
 
@@ -71,7 +75,7 @@ func (r *registry) sweep() {
 // to that of the handle. Only the thread itself calls it.
 func (r *registry) move(thread int, to Handle) bool {
 	r.mu.Lock()
-	former, req := r.threads[thread], r.requests[to]
+	former, req := r.threads[thread], r.requests[to].Value()
 	delete(r.threads, thread)
 	r.mu.Unlock()
 	if former.detach != nil {

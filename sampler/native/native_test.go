@@ -26,8 +26,6 @@ import (
 	"github.com/tailprof/tailprof/sink"
 )
 
-func TestMain(m *testing.M) { nativetest.Main(m) }
-
 type profiler struct {
 	*tailprof.Profiler
 	t       *testing.T

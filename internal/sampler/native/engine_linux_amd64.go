@@ -40,7 +40,6 @@ type engine struct {
 	users    int
 	problems problems
 	handler  *probe.Handler // nil if there is none
-	checked  bool           // whether this round has checked the handler
 	finder   gothread.Finder
 	code     loaded.Set
 	walker   unwind.Walker
@@ -80,9 +79,31 @@ func newEngine() *engine {
 	e.note(noBlocked, err)
 	e.finder.Layout, err = gothread.Measure()
 	e.note(noCalls, err)
-	e.handler, err = probe.Install(signals)
+	e.handler, err = probe.Install(signals, e.fileOf)
 	e.note(noRunning, err)
 	return e
+}
+
+func (e *engine) fileOf(pc uint64) string {
+	e.code.Find(pc)
+	if module, _ := e.code.Locate(pc); module != nil {
+		return module.Path
+	}
+	return ""
+}
+
+// checkHandler steps back if the program has taken the signal since. Timers that
+// are still set would send it signals that it does not expect.
+func (e *engine) checkHandler() {
+	if e.handler == nil || !e.note(noRunning, e.handler.Check()) {
+		return
+	}
+	for _, t := range e.threads {
+		if t.probe != nil {
+			t.probe.Close()
+			t.probe, t.pending = nil, nil
+		}
+	}
 }
 
 // note records whether something is missing, and reports the same.
@@ -112,7 +133,8 @@ func (e *engine) release() {
 }
 
 func (e *engine) beginRound() {
-	e.now, e.checked = clock.Now(), false
+	e.now = clock.Now()
+	e.checkHandler()
 	e.code.Recheck()
 }
 

@@ -28,16 +28,25 @@ func refuse(t *testing.T, call uint32) {
 	}
 }
 
+// inChild reports whether this is a process of the test's own, which it may change
+// for good. If not, it runs the test in one.
+func inChild(t *testing.T) bool {
+	const marker = "TAILPROF_TEST_CHILD"
+	if os.Getenv(marker) != "" {
+		return true
+	}
+	child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$", "-test.timeout=2m")
+	child.Env = append(os.Environ(), marker+"=1")
+	if out, err := child.CombinedOutput(); err != nil {
+		t.Errorf("%v\n%s", err, out)
+	}
+	return false
+}
+
 func TestRefusalsOfTheKernelAreReported(t *testing.T) {
 	for name, call := range map[string]uint32{"process_vm_readv": unix.SYS_PROCESS_VM_READV, "timer_create": unix.SYS_TIMER_CREATE} {
 		t.Run(name, func(t *testing.T) {
-			const inChild = "TAILPROF_TEST_CHILD"
-			if os.Getenv(inChild) == "" {
-				child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
-				child.Env = append(os.Environ(), inChild+"=1")
-				if out, err := child.CombinedOutput(); err != nil {
-					t.Errorf("%v\n%s", err, out)
-				}
+			if !inChild(t) {
 				return
 			}
 			lib := nativetest.Load(t, "work.c")

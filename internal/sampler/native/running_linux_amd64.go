@@ -48,14 +48,7 @@ func (s *source) runningStack(t *thread, j job) nativehook.Stack {
 }
 
 func (s *source) arm(t *thread, j job) *shot {
-	if s.handler == nil {
-		return nil
-	}
-	if !s.checked {
-		s.checked = true
-		s.note(noRunning, s.handler.Check())
-	}
-	if s.problems[noRunning] != "" {
+	if s.handler == nil || s.problems[noRunning] != "" {
 		return nil
 	}
 	if t.probe == nil {

@@ -2,6 +2,7 @@ package native
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -30,7 +31,7 @@ func Open(set *stats.Set, blocklist Blocklist) nativehook.Source {
 		samples: set.Counter("native_samples", "Samples of threads in C code."),
 		tooMany: set.Counter("dropped_native_threads", "Samples not taken because too many threads were in C code at once."),
 		masked:  set.Counter("dropped_native_masked", "Samples without a stack because the running thread blocks our signal."),
-		faults:  set.Counter("dropped_native_faults", "Ticks that lost their native samples to a fault in tailprof."),
+		faults:  set.Counter("dropped_native_faults", "Samples that lost their native stacks to a fault in tailprof."),
 	}
 	mu.Lock()
 	defer mu.Unlock()
@@ -148,6 +149,9 @@ func (s *source) report() {
 		if reason != "" {
 			why = append(why, missing[i]+": "+reason)
 		}
+	}
+	if h := s.handler; h != nil && h.Passed != nil && s.problems[noRunning] == "" {
+		why = append(why, fmt.Sprintf("running threads that block signal %d have a state but no stack: %v", h.Signal, h.Passed))
 	}
 	s.set.SetSource(sourceName, s.problems[noThreads] == "", cmp.Or(strings.Join(why, "; "), "cgo calls and attached threads, blocked or running"))
 }

@@ -30,7 +30,7 @@ struct tp_slot {
 
 // Functions that return an int return a negative errno if they fail.
 uintptr_t tp_handler_of(int signal);
-int tp_is_glibc_signal(int signal);
+int tp_links_psx(void);
 int tp_install(int signal);
 int tp_installed(void);
 int tp_uninstall(void);

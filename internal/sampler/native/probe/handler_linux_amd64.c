@@ -25,10 +25,6 @@ static struct action {
 	uint64_t mask;
 } previous[_NSIG];
 
-// Set if a handler that may forward to ours took the place of ours. Were we to
-// take glibc's signal again, the two would forward in a circle.
-static int covered;
-
 // raw calls the kernel directly. Through libc, the handler would change errno,
 // and might run the dynamic linker on a small stack.
 static long raw(long number, long a, long b, long c, long d, long e) {
@@ -102,14 +98,10 @@ uintptr_t tp_handler_of(int signal) {
 	return set_action(signal, NULL, &now) == 0 ? (uintptr_t)now.handler : (uintptr_t)SIG_ERR;
 }
 
-int tp_is_glibc_signal(int signal) {
-#ifdef __GLIBC__
-	return signal == TP_SIGSETXID && !covered && tp_handler_of(signal) > (uintptr_t)SIG_IGN;
-#else
-	(void)signal;
-	return 0;
-#endif
-}
+// Of libcap's psx, which takes glibc's signal anew at each of its calls.
+extern long psx_syscall3(long, long, long, long) __attribute__((weak));
+
+int tp_links_psx(void) { return psx_syscall3 != NULL; }
 
 int tp_install(int signal) {
 	if (slots == NULL) {
@@ -126,7 +118,7 @@ int tp_install(int signal) {
 		return error;
 	}
 	our_signal = signal;
-	if (tp_is_glibc_signal(signal)) {
+	if (signal == TP_SIGSETXID) {
 		// Its sigaction refuses this signal. We keep its way back from a handler.
 		struct action ours = {handle, previous[signal].flags | SA_SIGINFO | SA_ONSTACK | SA_RESTART, previous[signal].restorer, UINT64_MAX};
 		return set_action(signal, &ours, NULL);
@@ -140,12 +132,11 @@ int tp_installed(void) { return tp_handler_of(our_signal) == (uintptr_t)handle; 
 
 int tp_uninstall(void) {
 	if (!tp_installed()) {
-		covered |= our_signal == TP_SIGSETXID;
 		return 0;
 	}
 	// Ignoring a signal discards those pending, which the host must not get.
 	// But glibc must lose none of its own, and it disregards ours.
-	if (!tp_is_glibc_signal(our_signal)) {
+	if (our_signal != TP_SIGSETXID) {
 		set_action(our_signal, &(struct action){.handler = (void *)SIG_IGN}, NULL);
 	}
 	return set_action(our_signal, &previous[our_signal], NULL);

@@ -5,9 +5,12 @@ package probe
 import "C"
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"regexp"
 	"runtime"
 	"sync/atomic"
 	"syscall"
@@ -27,33 +30,51 @@ const tries = 4
 // goroutine at a time uses it and its probes.
 type Handler struct {
 	Signal int
+	Passed error // why Signal is not the first choice
 	taken  [C.TP_SLOTS]bool
 }
 
-// Install takes the first of the signals that is glibc's, or that no C code
-// handles. Whatever else sends that signal still reaches the former handler.
-func Install(signals []int) (*Handler, error) {
+// Install takes the first of the signals that nobody else has. Whatever else
+// sends that signal still reaches the former handler. fileOf names the library
+// that holds an address.
+func Install(signals []int, fileOf func(pc uint64) string) (*Handler, error) {
 	if err := checkKernel(); err != nil {
 		return nil, err
 	}
+	var passed error
 	for _, signal := range signals {
-		if available(signal) {
-			if errno := C.tp_install(C.int(signal)); errno != 0 {
-				return nil, os.NewSyscallError("sigaction", syscall.Errno(-errno))
-			}
-			return &Handler{Signal: signal}, nil
+		if err := available(signal, fileOf); err != nil {
+			passed = cmp.Or(passed, err)
+			continue
 		}
+		if errno := C.tp_install(C.int(signal)); errno != 0 {
+			return nil, os.NewSyscallError("sigaction", syscall.Errno(-errno))
+		}
+		return &Handler{Signal: signal, Passed: passed}, nil
 	}
 	return nil, fmt.Errorf("signals %v are all taken or ignored", signals)
 }
 
-func available(signal int) bool {
-	if signal == C.TP_SIGSETXID {
-		return C.tp_is_glibc_signal(C.TP_SIGSETXID) != 0
-	}
+var glibcFile = regexp.MustCompile(`^lib(c|pthread)(\.so\.\d|-[\d.]+\.so)`)
+
+// available accepts a signal that has only the handler that every program has:
+// glibc's for its own signal, and otherwise Go's or none. Two handlers that each
+// put themselves first and forward to the other would do so without end.
+func available(signal int, fileOf func(pc uint64) string) error {
 	const byDefault = 0
 	handler := uintptr(C.tp_handler_of(C.int(signal)))
-	return handler == byDefault || runtime.FuncForPC(handler) != nil
+	switch {
+	case signal != C.TP_SIGSETXID:
+		if handler == byDefault || runtime.FuncForPC(handler) != nil {
+			return nil
+		}
+		return fmt.Errorf("the program handles or ignores signal %d", signal)
+	case C.tp_links_psx() != 0:
+		return fmt.Errorf("libcap's psx has signal %d", signal)
+	case !glibcFile.MatchString(filepath.Base(fileOf(uint64(handler)))):
+		return fmt.Errorf("the handler of signal %d is not that of a shared glibc", signal)
+	}
+	return nil
 }
 
 // checkKernel refuses kernels that fire CPU timers from the clock interrupt,
