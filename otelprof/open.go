@@ -8,6 +8,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/tailprof/tailprof/internal/request"
+	"github.com/tailprof/tailprof/internal/request/calls"
 )
 
 // openSpans finds the request of a span that ends, since OnEnd has no context.
@@ -29,6 +30,9 @@ type spanKey struct {
 type openSpan struct {
 	request weak.Pointer[request.Request] // so that it is freed without waiting for a sweep
 	own     bool
+	call    calls.Call // of a client span
+	// vague is set if the call follows no convention, so that one inside it tells more.
+	vague bool
 }
 
 const minSweep = 64
@@ -38,8 +42,8 @@ func (o *openSpans) locate(id trace.SpanContext) (*shard, spanKey) {
 	return &o.shards[int(key.span[len(key.span)-1])%len(o.shards)], key
 }
 
-func (o *openSpans) add(id trace.SpanContext, r *request.Request, own bool) {
-	entry := openSpan{weak.Make(r), own}
+func (o *openSpans) add(id trace.SpanContext, r *request.Request, entry openSpan) {
+	entry.request = weak.Make(r)
 	s, key := o.locate(id)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -53,12 +57,20 @@ func (o *openSpans) add(id trace.SpanContext, r *request.Request, own bool) {
 	s.spans[key] = entry
 }
 
+// get returns the zero value for a span that is not open.
+func (o *openSpans) get(id trace.SpanContext) openSpan {
+	s, key := o.locate(id)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.spans[key]
+}
+
 // take forgets a span, and returns its request or nil.
-func (o *openSpans) take(id trace.SpanContext) (r *request.Request, own bool) {
+func (o *openSpans) take(id trace.SpanContext) (*request.Request, openSpan) {
 	s, key := o.locate(id)
 	s.mu.Lock()
 	entry := s.spans[key]
 	delete(s.spans, key)
 	s.mu.Unlock()
-	return entry.request.Value(), entry.own
+	return entry.request.Value(), entry
 }

@@ -9,17 +9,21 @@ import (
 	"slices"
 
 	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/tailprof/tailprof"
 	"github.com/tailprof/tailprof/internal/engine"
 	"github.com/tailprof/tailprof/internal/request"
+	"github.com/tailprof/tailprof/internal/request/calls"
+	"github.com/tailprof/tailprof/internal/request/clock"
 )
 
 // NewSpanProcessor returns a processor that puts a request's spans on its
 // timeline. A request that began without a span, as it does where otelhttp is
-// inside the middleware, takes the first server span as its own.
+// inside the middleware, takes the first server span as its own. A client span
+// becomes a call, unless one of tailprof's wrappers records that call too.
 //
 // Pass the exporting processor as next, in place of registering it. Such a span
 // then always reaches it with the link and the verdict. Processors that are
@@ -42,10 +46,15 @@ func (p *processor) OnStart(parent context.Context, span sdktrace.ReadWriteSpan)
 	if r := running(parent, p.engine); r != nil {
 		id := span.SpanContext()
 		own := standsFor(r, span.SpanKind(), span.Parent()) && r.Adopt(span)
+		entry, name := openSpan{own: own}, span.Name()
+		if span.SpanKind() == trace.SpanKindClient && !own {
+			call := callOf(span)
+			entry.call, entry.vague, name = p.beginCall(r, span, call), call.Kind == otherClient, phaseName(name, call)
+		}
 		// A server span covers the whole request, so it would tell nothing as a phase.
-		phase := (!own || span.SpanKind() != trace.SpanKindServer) && r.BeginSpan(id.SpanID(), span.Name(), span.StartTime())
-		if own || phase {
-			p.open.add(id, r, own)
+		phase := (!own || span.SpanKind() != trace.SpanKindServer) && r.BeginSpan(id.SpanID(), name, span.StartTime())
+		if own || phase || entry.call.Recording() {
+			p.open.add(id, r, entry)
 		}
 	}
 	for _, next := range p.next {
@@ -53,10 +62,26 @@ func (p *processor) OnStart(parent context.Context, span sdktrace.ReadWriteSpan)
 	}
 }
 
+// beginCall records nothing for a span that is a step of its parent's call.
+func (p *processor) beginCall(r *request.Request, span sdktrace.ReadOnlySpan, call calls.Spec) calls.Call {
+	parent := p.open.get(span.Parent())
+	if parent.call.Recording() && (!parent.vague || call.Kind == otherClient) {
+		return calls.Call{}
+	}
+	parent.call.Discard()
+	return r.User().Calls.BeginTraced(call, max(r.Start(), min(clock.Of(span.StartTime()), clock.Now())))
+}
+
 func (p *processor) OnEnd(span sdktrace.ReadOnlySpan) {
-	if r, own := p.open.take(span.SpanContext()); r != nil {
-		r.EndSpan(span.SpanContext().SpanID(), span.Name(), span.EndTime())
-		if own && len(p.next) > 0 {
+	if r, entry := p.open.take(span.SpanContext()); r != nil {
+		name := span.Name()
+		if span.SpanKind() == trace.SpanKindClient && !entry.own {
+			call := callOf(span)
+			entry.call.EndTraced(call, min(clock.Of(span.EndTime()), clock.Now()), span.Status().Code == codes.Error)
+			name = phaseName(name, call)
+		}
+		r.EndSpan(span.SpanContext().SpanID(), name, span.EndTime())
+		if entry.own && len(p.next) > 0 {
 			span = withAttributes(span, p.engine.SpanAttributes(r))
 		}
 	}

@@ -56,7 +56,11 @@ type openCall struct {
 	serial    uint64
 	start     clock.Time
 	goroutine uint64
-	trace     *tracedCall // nil for a wrapper's
+
+	traced   bool  // it is an OpenTelemetry span
+	overlaps kinds // of the wrappers' calls around and inside that span
+	stacks   bool  // see BeginStacked
+	answered bool
 }
 
 type row struct {
@@ -88,23 +92,24 @@ type Call struct {
 }
 
 // Begin records the start of a call by the calling goroutine.
-func (l *Log) Begin(spec Spec) Call {
-	spec.bound()
-	return l.begin(&openCall{Spec: spec, start: clock.Now(), goroutine: label.GoroutineID()})
+func (l *Log) Begin(spec Spec) Call { return l.BeginAt(spec, clock.Now()) }
+
+// BeginAt is Begin for a call that began earlier.
+func (l *Log) BeginAt(spec Spec, start clock.Time) Call {
+	return l.begin(&openCall{Spec: spec, start: start})
 }
 
 func (l *Log) begin(c *openCall) Call {
+	c.bound()
+	c.goroutine = label.GoroutineID()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.end != 0 {
+	if l.end != 0 || (l.traced > 0 || c.traced || c.stacks) && !l.nest(c) {
 		return Call{}
-	}
-	if l.traced > 0 || c.trace != nil {
-		l.nest(c)
 	}
 	if len(l.open) == maxOpen {
 		l.dropped.Add(1)
-		if c.trace != nil {
+		if c.traced {
 			return Call{}
 		}
 		i, _ := l.rowOf(c.Spec, 0)
@@ -112,7 +117,7 @@ func (l *Log) begin(c *openCall) Call {
 		l.untracked++
 		return Call{log: l, start: c.start, row: i}
 	}
-	if c.trace != nil {
+	if c.traced {
 		l.traced++
 	}
 	l.serial++
@@ -176,7 +181,7 @@ func (l *Log) find(serial uint64) int {
 }
 
 func (l *Log) remove(i int) {
-	if l.open[i].trace != nil {
+	if l.open[i].traced {
 		l.traced--
 	}
 	l.open = slices.Delete(l.open, i, i+1)
@@ -276,13 +281,9 @@ func (l *Log) addSpan(s span) bool {
 // Close ends the log with its request. Calls that are open stay so.
 func (l *Log) Close(end clock.Time) {
 	l.mu.Lock()
+	defer l.mu.Unlock()
 	if l.end == 0 {
 		l.end = end
-	}
-	traced := l.traced > 0
-	l.mu.Unlock()
-	if traced {
-		l.releaseTraced()
 	}
 }
 

@@ -24,7 +24,10 @@ func (l *Log) Report(start clock.Time, budget *int) []report.Call {
 	if end == 0 {
 		end = clock.Now()
 	}
-	for _, c := range described(open) {
+	for _, c := range open {
+		if !c.counts() {
+			continue
+		}
 		took := max(0, end-c.start)
 		spans = append(spans, span{c.start, c.start + took, c.goroutine, len(rows)})
 		rows = append(rows, row{key: key{Spec: c.Spec}, count: 1, total: took, longest: took})
@@ -114,11 +117,12 @@ func (l *Log) During(when evidence.Range) *Brief {
 			consider(l.rows[s.row].key, s.start, s.end)
 		}
 	}
-	open := slices.Clone(l.open)
-	l.mu.Unlock()
-	for _, c := range described(open) {
-		consider(key{Spec: c.Spec}, c.start, clock.Never)
+	for i := range l.open {
+		if c := &l.open[i]; c.counts() {
+			consider(key{Spec: c.Spec}, c.start, clock.Never)
+		}
 	}
+	l.mu.Unlock()
 	if latest < 0 {
 		return nil
 	}

@@ -1,113 +1,88 @@
 package calls
 
-import (
-	"slices"
-
-	"github.com/tailprof/tailprof/internal/label"
-	"github.com/tailprof/tailprof/internal/request/clock"
-)
+import "github.com/tailprof/tailprof/internal/request/clock"
 
 // A call may be seen both by a wrapper and as an OpenTelemetry span, with either
 // around the other. Both then begin on one goroutine, and the wrapper's counts.
-// Of two spans, the inner one counts.
 
-// Describer tells what a span stands for. It is asked as late as possible, since
-// a span gets its attributes after its start. An empty Kind means no call.
-type Describer interface{ Describe() Spec }
+// kinds is a set of kinds of call.
+type kinds uint8
 
-type tracedCall struct {
-	Describer
-	inside string // the kind of the wrapper's call that was open at its start
-}
-
-// BeginTraced is Begin for a span.
-func (l *Log) BeginTraced(d Describer) Call {
-	return l.begin(&openCall{start: clock.Now(), goroutine: label.GoroutineID(), trace: &tracedCall{Describer: d}})
-}
-
-// nest relates a new call to the last one that its goroutine has open.
-func (l *Log) nest(c *openCall) {
-	for i := len(l.open) - 1; i >= 0; i-- {
-		switch outer := &l.open[i]; {
-		case outer.goroutine != c.goroutine:
-		case outer.trace != nil:
-			l.remove(i)
-		case c.trace != nil:
-			c.trace.inside = outer.Kind
-			return
-		}
+// kindsOf returns the kinds that a call of this kind may be the same call as. Rows
+// and bodies stay open around other calls, so those of the wrappers are kept apart.
+func kindsOf(kind string) kinds {
+	switch kind {
+	case SQL:
+		return 1
+	case HTTP:
+		return 2
+	case GRPC:
+		return 4
+	case Redis:
+		return 8
 	}
+	return 15
 }
 
-// describe returns what a span stands for, unless a wrapper has recorded that.
-// It runs the host's code, so no lock may be held.
-func (t *tracedCall) describe() (Spec, bool) {
-	spec := t.Describe()
-	spec.bound()
-	// A call of a wrapper's kind may be open for its rows or body, around calls of other kinds.
-	distinct := t.inside == "" || t.inside != spec.Kind && slices.Contains([]string{SQL, HTTP, GRPC, Redis}, t.inside)
-	return spec, spec.Kind != "" && distinct
+// BeginTraced is Begin for a span. spec is what is known at its start.
+func (l *Log) BeginTraced(spec Spec, start clock.Time) Call {
+	return l.begin(&openCall{Spec: spec, start: start, traced: true})
 }
 
-// EndTraced is End for a call from BeginTraced.
-func (c Call) EndTraced(failed bool) {
-	if l := c.log; l != nil {
-		now := clock.Now()
-		l.settle(c.serial, func(i int) {
-			if l.end == 0 {
-				l.add(&l.open[i], now, failed, "")
-				l.remove(i)
-			}
-		})
-	}
-}
-
-// settle turns an open span into a plain call and runs then under the lock, or removes it.
-func (l *Log) settle(serial uint64, then func(i int)) {
-	var t *tracedCall
-	l.mu.Lock()
-	if i := l.find(serial); i >= 0 {
-		t = l.open[i].trace
-	}
-	l.mu.Unlock()
-	if t == nil {
+// EndTraced is End for a span. An empty Kind says that it was no call.
+func (c Call) EndTraced(spec Spec, end clock.Time, failed bool) {
+	l := c.log
+	if l == nil {
 		return
 	}
-	spec, counts := t.describe()
+	spec.bound()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	switch i := l.find(serial); {
-	case i < 0 || l.open[i].trace == nil:
-	case counts:
-		l.open[i].Spec, l.open[i].trace = spec, nil
-		l.traced--
-		then(i)
-	default:
+	if i := l.find(c.serial); i >= 0 && l.end == 0 {
+		open := &l.open[i]
+		if open.Spec = spec; open.counts() {
+			l.add(open, max(end, open.start), failed, "")
+		}
 		l.remove(i)
 	}
 }
 
-// releaseTraced lets go of the spans that outlive the request.
-func (l *Log) releaseTraced() {
-	l.mu.Lock()
-	open := slices.Clone(l.open)
-	l.mu.Unlock()
-	for _, c := range open {
-		l.settle(c.serial, func(int) {})
-	}
+// counts reports whether the call is one that no wrapper has recorded besides.
+func (c *openCall) counts() bool {
+	return !c.traced || c.Kind != "" && c.overlaps&kindsOf(c.Kind) == 0
 }
 
-// described returns a copy of a log's open calls with its spans told or left out.
-func described(open []openCall) []openCall {
-	kept := open[:0]
-	for _, c := range open {
-		counts := true
-		if c.trace != nil {
-			c.Spec, counts = c.trace.describe()
-		}
-		if counts {
-			kept = append(kept, c)
+// nest relates a new call to those that its goroutine is inside of, and reports
+// whether it is a call of its own.
+func (l *Log) nest(c *openCall) bool {
+	for i := range l.open {
+		switch outer := &l.open[i]; {
+		case outer.goroutine != c.goroutine || outer.answered:
+		case outer.traced && !c.traced:
+			outer.overlaps |= kindsOf(c.Kind)
+		case c.traced && !outer.traced:
+			c.overlaps |= kindsOf(outer.Kind)
+		case c.stacks && outer.stacks && outer.Spec == c.Spec:
+			return false
 		}
 	}
-	return kept
+	return true
+}
+
+// BeginStacked is Begin for a wrapper that may have been installed twice, as a
+// RoundTripper may. It records nothing inside the same call, until that is Answered.
+func (l *Log) BeginStacked(spec Spec) Call {
+	return l.begin(&openCall{Spec: spec, start: clock.Now(), stacks: true})
+}
+
+// Answered says that the call has returned to its caller, and is open only for its
+// body. Calls that begin from now on are others.
+func (c Call) Answered() {
+	if l := c.log; l != nil {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if i := l.find(c.serial); i >= 0 {
+			l.open[i].answered = true
+		}
+	}
 }

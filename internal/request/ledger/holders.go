@@ -19,7 +19,7 @@ import (
 const maxHolders = 32
 
 // during returns the holds that overlap a time, and whether that is all of them.
-// Those still open come with what their requests did at a moment.
+// Those still open come with what their requests did at a moment, unless that is 0.
 func (r *Resource) during(when evidence.Range, moment, now clock.Time) (records []record, whole bool) {
 	var open []openHold
 	whole = true
@@ -155,11 +155,11 @@ func stackOf(place *callers.Place) report.Stack {
 	for _, f := range slices.Backward(frames) {
 		s = append(s, stack.Intern(report.Frame{Func: f.Function, File: f.File, Line: f.Line, Inlined: f.Func == nil}))
 	}
-	return stack.Tidy(slices.DeleteFunc(s, isRecorder), cut)
+	return stack.Tidy(slices.DeleteFunc(s, isWrapper), cut)
 }
 
-// isRecorder reports the frames that lie between a taker and Hold.
-func isRecorder(f *report.Frame) bool {
+// isWrapper reports the frames that lie between a taker and Hold.
+func isWrapper(f *report.Frame) bool {
 	pkg, _ := stack.Split(f.Func)
 	pkg, ours := strings.CutPrefix(pkg, "github.com/tailprof/tailprof/")
 	return ours && !strings.HasSuffix(f.File, "_test.go") &&

@@ -98,7 +98,7 @@ func fullPool(during evidence.Range, since, now clock.Time) (full *Resource) {
 		if units == 0 || !waited {
 			continue
 		}
-		records, whole := r.during(during, during.From, now)
+		records, whole := r.during(during, 0, now)
 		var held time.Duration
 		for i := range records {
 			held += records[i].heldDuring(during)

@@ -179,7 +179,7 @@ func (h *openHold) until(to clock.Time) record {
 // at returns an open hold as it is now, with what its request was doing at a moment.
 func (h *openHold) at(now, moment clock.Time) record {
 	rec := h.until(now)
-	if h.user != nil {
+	if h.user != nil && moment != 0 {
 		moment = max(moment, h.from)
 		rec.doing = h.user.doing(evidence.Range{From: moment, To: moment + 1}, h.goroutine)
 	}

@@ -1,0 +1,76 @@
+package sqlprof
+
+import (
+	"database/sql"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tailprof/tailprof/internal/request/clock"
+)
+
+const (
+	readDelay = time.Second           // from a use of the pool to a reading
+	fresh     = 20 * time.Millisecond // a younger reading is not repeated
+	patience  = 200 * time.Millisecond
+)
+
+// poolStats follows a pool's limit and its count of waits. DB.Stats takes a lock that
+// database/sql may hold while it calls the driver, so it has a goroutine of its own.
+type poolStats struct {
+	db  *sql.DB
+	due atomic.Bool
+
+	mu      sync.Mutex
+	reading chan struct{} // closed when the reading under way is done; nil if none is
+	began   clock.Time    // the last reading
+	limit   int
+	waits   int64
+	changed clock.Time // when waits was first seen at its value
+}
+
+// readSoon keeps changed near the truth while the pool is in use.
+func (s *poolStats) readSoon() {
+	if !s.due.Load() && s.due.CompareAndSwap(false, true) {
+		time.AfterFunc(readDelay, func() {
+			s.due.Store(false)
+			s.refresh()
+		})
+	}
+}
+
+// refresh begins a reading if one is needed, and waits a while for it.
+func (s *poolStats) refresh() {
+	s.mu.Lock()
+	if now := clock.Now(); s.reading == nil && (s.began == 0 || now-s.began > fresh) {
+		s.reading, s.began = make(chan struct{}), now
+		go s.read()
+	}
+	reading, left := s.reading, s.began+patience-clock.Now()
+	s.mu.Unlock()
+	if reading != nil && left > 0 {
+		select {
+		case <-reading:
+		case <-time.After(left):
+		}
+	}
+}
+
+func (s *poolStats) read() {
+	stats := s.db.Stats()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.limit = stats.MaxOpenConnections; s.waits != stats.WaitCount {
+		s.waits, s.changed = stats.WaitCount, clock.Now()
+	}
+	close(s.reading)
+	s.reading = nil
+}
+
+// State implements ledger.Pool.
+func (s *poolStats) State(since clock.Time) (units int, waited bool) {
+	s.refresh()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.limit, s.changed > since
+}
