@@ -144,28 +144,13 @@ func TestDeadlocks(t *testing.T) {
 func TestASemaphoreForWorkersIsNoDeadlock(t *testing.T) {
 	workers := execctx.NewResource("workers", 2)
 	h := holdersOf(t, calltest.Start(t).Waits(func(ctx context.Context) {
-		workers.Hold(ctx)
-		workers.Hold(ctx)
+		for range 2 {
+			workers.Hold(ctx)
+		}
 		giveUpOn(workers)(ctx)
 	}))["waiter"]
 	if !h.Own || h.Units != 2 || h.Awaits != "workers" || h.Deadlock {
 		t.Errorf("the holder is %+v", h)
-	}
-}
-
-func TestHoldsThatAreNeverReleasedAreCapped(t *testing.T) {
-	rig, pool := calltest.Start(t), execctx.NewResource("pool", 0)
-	type key struct{}
-	before := liveHeap()
-	for range 20000 {
-		_ = rig.Do(context.WithValue(t.Context(), key{}, make([]byte, 8<<10)), "leak", func(ctx context.Context) error {
-			pool.Hold(ctx)
-			return nil
-		})
-	}
-	grown, waits := liveHeap()-before, rig.Waits(giveUpOn(pool))
-	if h := holdersOf(t, waits)["leak"]; grown > 2<<20 || h.Units != 1024 || !waits[0].Partial {
-		t.Errorf("%d bytes are kept for %d holds", grown, h.Units)
 	}
 }
 

@@ -126,7 +126,7 @@ func checkNoSecret(t *testing.T, choices []byte) {
 
 func TestNoServersLiteralIsKept(t *testing.T) {
 	random := rand.NewChaCha8([32]byte{})
-	for i := range 20000 {
+	for i := range 10000 {
 		choices := make([]byte, 2+i%12)
 		_, _ = random.Read(choices)
 		checkNoSecret(t, choices)

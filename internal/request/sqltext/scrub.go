@@ -64,8 +64,7 @@ func (s *scrubber) read(token *sqllexer.Token) int {
 	case c == '"' && s.dialect != MySQL, c == '`', c == '[' && s.dialect != PostgreSQL:
 		return s.quotedName()
 	case c == '?', c == ':' && s.last != ":" && wordLen(s.rest[1:]) > 0:
-		s.write("?", true)
-		return 1 + wordLen(s.rest[1:])
+		return s.value(1)
 	}
 	switch token.Type {
 	case sqllexer.SPACE:
@@ -103,15 +102,23 @@ func (s *scrubber) number(text string) int {
 		return s.sign()
 	}
 	// The lexer takes the first dash of "1e--comment" for the exponent's.
-	n := len(strings.TrimRight(text, "+-"))
-	s.write("?", true)
-	return n + wordLen(s.rest[n:])
+	return s.value(len(strings.TrimRight(text, "+-")))
+}
+
+// value reads a number or a parameter of n bytes, and any letters that follow.
+func (s *scrubber) value(n int) int {
+	if s.last != "?" || s.out.space {
+		s.write("?", true)
+	}
+	n += wordLen(s.rest[n:])
+	s.cut = strings.Contains(s.rest[1:n], "$") || strings.HasPrefix(s.rest[n:], "'") // they may open a string
+	return n
 }
 
 func (s *scrubber) word(word string, kind sqllexer.TokenType) int {
 	beforeQuote := strings.HasPrefix(s.rest[len(word):], "'")
 	switch {
-	case strings.Count(word, "$") > 1, beforeQuote && s.dialect == Unknown && isAny(word, "q", "nq"):
+	case strings.Count(word, "$") > 1, beforeQuote && isAny(word, "q", "nq"):
 		return 0 // perhaps another dialect's way to quote
 	case beforeQuote && isAny(word, "e", "n", "x", "b"):
 		return len(word) // part of the literal
@@ -133,10 +140,7 @@ func (s *scrubber) sign() int {
 	sign := s.rest[:1]
 	switch {
 	case sign == "." && len(s.rest) > 1 && isDigit(s.rest[1]):
-		if s.last != "?" || s.out.space {
-			s.write("?", true)
-		}
-		return 1 + wordLen(s.rest[1:])
+		return s.value(1)
 	case !strings.Contains("()[]{},;.:+-*/=<>!&|^%~@#", sign),
 		sign == "#" && (s.dialect == Unknown || s.dialect == SQLite),
 		s.dialect == Unknown && strings.HasPrefix(s.rest, "//"):
@@ -156,7 +160,7 @@ func (s *scrubber) quotedName() int {
 		closer = "]"
 	}
 	inner, after, closed := strings.Cut(s.rest[1:], closer)
-	plain := wordLen(inner) == len(inner)
+	plain := wordLen(inner) == len(inner) && !strings.Contains(inner, "$")
 	isName := strings.Contains(s.nameQuotes, opener)
 	switch {
 	case !closed:
