@@ -1,0 +1,2 @@
+// Package explain turns an observation into a report.
+package explain
