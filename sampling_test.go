@@ -60,7 +60,7 @@ func TestBudgetHoldsBesideManyGoroutines(t *testing.T) {
 	figures := rig.Status().Figures
 	// A full bucket holds 5 s, and the last tick is paid for afterwards.
 	allowed := figures["cpu_budget_cpus"]*(5+figures["uptime_seconds"]) + figures["cpu_seconds"]/figures["ticks"]
-	if figures["cpu_seconds"] > allowed || rep.Ticks == 0 || figures["ticks"] > 75 {
+	if figures["cpu_seconds"] > allowed || rep.Ticks == 0 || figures["world_stops"] > 2*75 {
 		t.Errorf("%v ticks took %.3f s of CPU; the budget allows %.3f", figures["ticks"], figures["cpu_seconds"], allowed)
 	}
 }

@@ -35,7 +35,6 @@ func New(config Config) (*Profiler, error) {
 	if err != nil {
 		return nil, err
 	}
-	e.PublishHostFigures()
 	return &Profiler{engine.NewHandle(e)}, nil
 }
 

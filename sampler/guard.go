@@ -2,21 +2,19 @@ package sampler
 
 import (
 	"context"
-	"math/rand/v2"
 	"runtime/pprof"
 	"sync"
 	"time"
 
+	"github.com/tailprof/tailprof/internal/sampler"
+
 	"github.com/tailprof/tailprof/internal/label"
+	"github.com/tailprof/tailprof/internal/request/clock"
 	"github.com/tailprof/tailprof/internal/request/nativehook"
 	"github.com/tailprof/tailprof/internal/safe"
 	"github.com/tailprof/tailprof/internal/sampler/budget"
 	"github.com/tailprof/tailprof/internal/stats"
 )
-
-// lateness is how long past its time a snapshot still stands for what went
-// before it. Beyond that, the process was stopped or starved.
-const lateness = 100 * time.Millisecond
 
 // Guard samples until it is stopped. It is safe for concurrent use.
 type Guard struct {
@@ -95,53 +93,11 @@ func (g *Guard) run(stopped <-chan struct{}) {
 		if g.native != nil {
 			defer g.native.Close()
 		}
-		g.loop(stopped)
+		loop := sampler.NewLoop(budget.New(g.config.MaxCPU), time.Second/time.Duration(g.config.Frequency))
+		loop.Run(&target{Guard: g, loop: loop, last: clock.Of(g.start)}, stopped)
 		return nil
 	})
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.end, g.tally.fault = time.Now(), err
-}
-
-func (g *Guard) loop(stopped <-chan struct{}) {
-	var (
-		period   = time.Second / time.Duration(g.config.Frequency)
-		bucket   = budget.New(g.config.MaxCPU)
-		sieve    = newSieve(g.config)
-		last     = g.start
-		due      = last.Add(period / 2)
-		lastCost time.Duration
-	)
-	timer := time.NewTimer(time.Until(due))
-	defer timer.Stop()
-	for {
-		select {
-		case <-stopped:
-			return
-		case <-timer.C:
-		}
-		now := time.Now()
-		unobserved := max(now.Sub(due)-lateness, 0)
-		cost := budget.Measure(func() { g.tick(sieve, now.Sub(last)-unobserved, unobserved) })
-		bucket.Spend(cost)
-
-		// Jitter keeps the snapshots out of step with periodic work.
-		gap := period*3/4 + rand.N(period/2)
-		// One dear snapshot, such as the first in a native library, does not set the pace.
-		usual, level := min(cost, lastCost), bucket.Level()
-		if lastCost = cost; level < 0 {
-			usual = cost
-		}
-		if paced := time.Duration(float64(usual) / g.config.MaxCPU); paced > gap && level < 0.5 {
-			gap = paced
-			g.mu.Lock()
-			g.tally.paced = true
-			g.mu.Unlock()
-		}
-		// A snapshot that came a little late does not delay the next one.
-		if last, due = now, due.Add(gap); due.Before(now.Add(gap / 2)) {
-			due = now.Add(gap)
-		}
-		timer.Reset(time.Until(due))
-	}
 }

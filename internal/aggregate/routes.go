@@ -42,8 +42,8 @@ type Route struct {
 	mu     sync.Mutex
 	p99    time.Duration
 	p99At  clock.Time
-	heat   float64
-	heatAt clock.Time
+	slow   float64
+	slowAt clock.Time
 }
 
 // Of returns the route of a request. Past the cap it has no history.
@@ -127,31 +127,31 @@ func (r *Route) P99(now clock.Time) time.Duration {
 	return r.p99
 }
 
-// A route is hot while slow requests come as a stream. One incident that ends
-// many at once is no stream, so captures in quick succession count once.
+// A route has a stream of slow requests while a count of them, which falls
+// steadily, is high. Many that end at once are no stream, so they count once.
 const (
-	heatBurst   = 50 * time.Millisecond
-	heatCooling = 2.0 // a second
-	heatHot     = 8.0
-	heatMax     = 16.0
+	streamBurst = 50 * time.Millisecond
+	streamFall  = 2.0 // a second
+	streamLeast = 8.0
+	streamMost  = 16.0
 )
 
 // AddSlow notes a request that was slow.
 func (r *Route) AddSlow(now clock.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if now-r.heatAt >= heatBurst {
-		r.heat, r.heatAt = min(r.heatNow(now)+1, heatMax), now
+	if now-r.slowAt >= streamBurst {
+		r.slow, r.slowAt = min(r.recentSlow(now)+1, streamMost), now
 	}
 }
 
-// Hot reports whether the route has had a steady stream of slow requests lately.
-func (r *Route) Hot(now clock.Time) bool {
+// InStream reports whether the route has had a steady stream of slow requests lately.
+func (r *Route) InStream(now clock.Time) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.heatNow(now) > heatHot
+	return r.recentSlow(now) > streamLeast
 }
 
-func (r *Route) heatNow(now clock.Time) float64 {
-	return max(r.heat-heatCooling*(now-r.heatAt).Seconds(), 0)
+func (r *Route) recentSlow(now clock.Time) float64 {
+	return max(r.slow-streamFall*(now-r.slowAt).Seconds(), 0)
 }

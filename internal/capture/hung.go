@@ -2,6 +2,7 @@ package capture
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -15,7 +16,8 @@ import (
 const (
 	firstPartial   = time.Second // after the threshold
 	maxPartialGap  = 30 * time.Second
-	urgentPartials = 4   // in one round
+	urgentPartials = 16  // that are saved with the budget spent, one a round
+	partialLevel   = 0.1 // final reports come first
 	maxPartials    = 256 // requests with a partial report at once
 )
 
@@ -23,26 +25,26 @@ const (
 type hung struct {
 	// mu is held through each save, so that a partial report never follows the final one.
 	mu   sync.Mutex
-	next map[*request.Request]clock.Time
+	next map[string]clock.Time // by id: when to save it again
 
 	saved   *atomic.Int64
 	waiting atomic.Int64
 }
 
 func (h *hung) init(set *stats.Set) {
-	h.next = map[*request.Request]clock.Time{}
+	h.next = map[string]clock.Time{}
 	h.saved = set.Counter("partial_saves", "Partial reports of running requests that were saved.")
 	set.Gauge("hung_unsaved", "Hung requests that have no partial report yet, for want of room or budget.",
 		func() float64 { return float64(h.waiting.Load()) })
 }
 
 // replace saves a request's final report.
-func (h *hung) replace(r *request.Request, save func() error) error {
+func (h *hung) replace(id string, save func() error) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	err := save()
 	if err == nil {
-		delete(h.next, r)
+		delete(h.next, id)
 	}
 	return err
 }
@@ -50,12 +52,11 @@ func (h *hung) replace(r *request.Request, save func() error) error {
 // saveHung saves the partial reports that are due, or with all set, those of
 // every request past its threshold.
 func (p *Pipeline) saveHung(all bool) {
-	due := p.hungDue(all)
+	due, saved := p.hungDue(all)
 	var waiting int64
 	deadline := clock.Now() + 2*time.Second
 	for i, d := range due {
-		// In a storm, only the first few compete with final reports for the budget.
-		affordable := all || p.Budget.Level() > 0 || d.first && i < urgentPartials && p.Budget.Level() > maxDebt
+		affordable := all || p.Budget.Level() > partialLevel || d.first && i == 0 && saved < urgentPartials
 		if clock.Now() > deadline || !affordable || !p.savePartial(d.request) {
 			if d.first {
 				waiting++
@@ -70,21 +71,24 @@ type duePartial struct {
 	first   bool
 }
 
-// hungDue returns the requests without a partial report first, and then the oldest.
-func (p *Pipeline) hungDue(all bool) []duePartial {
-	running := p.Registry.Running(nil)
+// hungDue returns the requests without a partial report first, and then the
+// oldest; and how many have one.
+func (p *Pipeline) hungDue(all bool) (due []duePartial, saved int) {
 	h := &p.hung
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	p.discardOrphans()
+	running := p.Registry.Running(nil)
+	p.discardOrphans(running)
 	now := clock.Now()
-	var due []duePartial
 	for _, r := range running {
-		next, known := h.next[r]
+		if now-r.Start() <= r.Threshold() {
+			continue
+		}
+		next, known := h.next[r.ID()]
 		if !known {
 			next = r.Start() + r.Threshold() + firstPartial
 		}
-		if now >= next || all && now-r.Start() > r.Threshold() {
+		if now >= next || all {
 			due = append(due, duePartial{r, !known})
 		}
 	}
@@ -97,19 +101,27 @@ func (p *Pipeline) hungDue(all bool) []duePartial {
 		}
 		return cmp.Compare(a.request.Start(), b.request.Start())
 	})
-	return due
+	return due, len(h.next)
 }
 
 // discardOrphans removes the partial reports of requests that will have no final
 // one: they were skipped, given a longer SLA, or dropped. Otherwise they would
 // read as interrupted after a restart.
-func (p *Pipeline) discardOrphans() {
-	for r := range p.hung.next {
-		// A request leaves the registry only after it was queued.
-		if r.Ended() && !r.Registered() && !p.queue.has(r) {
-			p.Store.Discard(r.ID())
-			delete(p.hung.next, r)
-		}
+func (p *Pipeline) discardOrphans(running []*request.Request) {
+	if len(p.hung.next) == 0 {
+		return
+	}
+	// A request leaves the registry only after it was queued.
+	orphans := maps.Clone(p.hung.next)
+	for _, r := range running {
+		delete(orphans, r.ID())
+	}
+	for _, c := range p.queue.list() {
+		delete(orphans, c.request.ID())
+	}
+	for id := range orphans {
+		p.Store.Discard(id)
+		delete(p.hung.next, id)
 	}
 }
 
@@ -117,24 +129,28 @@ func (p *Pipeline) savePartial(r *request.Request) bool {
 	h := &p.hung
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	_, known := h.next[r]
+	_, known := h.next[r.ID()]
 	if !known && len(h.next) >= maxPartials {
 		return false
 	}
-	return r.Ended() || p.guard("saving a hung request", func() error {
+	if r.Ended() {
+		return true
+	}
+	_, saved := p.guard("saving a hung request", func() error {
 		rep := p.fullReport(r)
 		if r.Ended() {
 			return nil
 		}
 		rep.Group = p.Groups.Of(rep.Group, rep.Route != "", true).Key
-		h.next[r] = clock.Now() + min(max(rep.Duration/2, firstPartial), maxPartialGap)
+		h.next[r.ID()] = clock.Now() + min(max(rep.Duration/2, firstPartial), maxPartialGap)
 		if err := p.Store.SaveReport(rep); err != nil {
 			return err
 		}
 		h.saved.Add(1)
 		if !known {
-			p.journal.slow(rep, p.Link(rep.ID))
+			p.log.slow(rep, p.Link(rep.ID))
 		}
 		return nil
 	})
+	return saved
 }

@@ -10,22 +10,20 @@ import (
 	"time"
 
 	"github.com/tailprof/tailprof/internal/aggregate"
+	"github.com/tailprof/tailprof/internal/explain"
 	"github.com/tailprof/tailprof/internal/request"
 	"github.com/tailprof/tailprof/internal/request/clock"
+	"github.com/tailprof/tailprof/internal/request/evidence"
 	"github.com/tailprof/tailprof/internal/safe"
 	"github.com/tailprof/tailprof/internal/sampler/budget"
+	"github.com/tailprof/tailprof/internal/sampler/flight"
 	"github.com/tailprof/tailprof/internal/sampler/process"
+	"github.com/tailprof/tailprof/internal/stack"
 	"github.com/tailprof/tailprof/internal/stats"
 	"github.com/tailprof/tailprof/internal/store"
 	"github.com/tailprof/tailprof/report"
 	"github.com/tailprof/tailprof/sink"
 )
-
-// Timeline makes reports exact where it can.
-type Timeline interface {
-	Await(ctx context.Context, until clock.Time, hurry <-chan struct{})
-	Refine(r *request.Request, end clock.Time, rep *report.Report)
-}
 
 // Origin says which process a report is from.
 type Origin struct{ Service, Instance, Build, Host string }
@@ -33,9 +31,10 @@ type Origin struct{ Service, Instance, Build, Host string }
 // Config is what a Pipeline needs.
 type Config struct {
 	Origin
+	App    stack.App
 	Period time.Duration
 	Link   func(id string) string
-	// Settle returns when no more ticks will be added to requests that have ended.
+	// Settle returns when no more samples will be added to requests that have ended.
 	Settle func()
 
 	Store    store.Store
@@ -44,7 +43,7 @@ type Config struct {
 	Groups   *aggregate.Groups
 	Budget   *budget.Bucket
 	Process  *process.Watch
-	Timeline Timeline
+	Recorder *flight.Recorder
 	Stats    *stats.Set
 	Logger   *slog.Logger
 }
@@ -52,12 +51,13 @@ type Config struct {
 // Pipeline takes slow requests in and puts reports out.
 type Pipeline struct {
 	Config
-	queue   queue
-	outlets []*outlet
-	journal *journal
-	hung    hung
+	queue queue
+	sinks []*sinkQueue
+	log   *limitedLog
+	hung  hung
 
-	hurry    chan struct{} // someone is waiting for a report
+	watcher  atomic.Pointer[func(*evidence.Observation)]
+	arrived  chan struct{}
 	stop     chan struct{} // finish what is queued, without pacing
 	workers  sync.WaitGroup
 	rotating sync.RWMutex // a period is between memory and the store
@@ -68,126 +68,122 @@ type Pipeline struct {
 // Start returns a running pipeline.
 func Start(c Config) *Pipeline {
 	p := &Pipeline{
-		Config: c, hurry: make(chan struct{}, 1), stop: make(chan struct{}), journal: newJournal(c.Logger, c.Stats),
+		Config: c, arrived: make(chan struct{}, 1), stop: make(chan struct{}), log: newLimitedLog(c.Logger, c.Stats),
 		slow:          c.Stats.Counter("slow_requests", "Requests that ended past their threshold."),
 		captured:      c.Stats.Counter("captured", "Slow requests that were saved."),
-		dropped:       c.Stats.Counter("dropped_captures", "Slow requests that were not saved: the queue was full, or the store failed."),
+		dropped:       c.Stats.Counter("dropped_captures", "Slow requests that were not saved: the queue was full or too long, or the store failed."),
 		failedPeriods: c.Stats.Counter("dropped_periods", "Periodic dumps that the store failed to save."),
 	}
-	p.queue.arrived = make(chan struct{}, 1)
 	p.hung.init(c.Stats)
 	c.Stats.Gauge("captures_pending", "Slow requests that wait to be saved.", func() float64 { return float64(len(p.queue.list())) })
 	for i, s := range c.Sinks {
-		p.outlets = append(p.outlets, startOutlet(i, s, p.journal, c.Stats))
+		p.sinks = append(p.sinks, startSink(i, s, p.log, c.Stats))
 	}
 	p.workers.Go(p.saveSlow)
-	p.workers.Go(p.keepHouse)
+	p.workers.Go(p.runPeriodic)
 	return p
 }
 
 // Slow queues a request that has ended. It runs on the request path.
-func (p *Pipeline) Slow(r *request.Request, end clock.Time, group *aggregate.Group) {
+func (p *Pipeline) Slow(r *request.Request, group *aggregate.Group) {
 	p.slow.Add(1)
 	group.ExpectSlow()
-	if lost := p.queue.add(&pending{request: r, end: end, group: group, done: make(chan struct{})}); lost != nil {
+	c := &pending{request: r.Keep(), group: group, done: make(chan struct{})}
+	o := p.complete(c.request.ObserveBriefly())
+	c.kind, c.duration = kind{o.Facts.Name, explain.MainCause(o)}, o.Facts.Duration
+	if lost := p.queue.add(c); lost != nil {
 		p.drop(lost)
+	}
+	select {
+	case p.arrived <- struct{}{}:
+	default:
 	}
 }
 
 func (p *Pipeline) drop(c *pending) {
-	c.group.AddUnseenSlow(c.duration())
+	c.group.AddUnseenSlow(c.duration)
 	p.dropped.Add(1)
+	c.request.DropCalls()
 	close(c.done)
 }
 
+// With the budget spent, a few requests are saved all the same: that is when they
+// are needed most. The gap between them is at least this, and so many times what the last one cost.
+const (
+	overdrawnGap   = 160 * time.Millisecond
+	overdrawnRatio = 4
+)
+
 func (p *Pipeline) saveSlow() {
-	for stopping := false; !stopping; {
-		hurry := p.hurry
-		select {
-		case <-p.queue.arrived:
-		case <-p.stop:
-			stopping, hurry = true, p.stop
-		}
-		batch := p.queue.list()
-		if len(batch) == 0 {
+	var overdrawAt clock.Time
+	for stopping := false; ; {
+		ready := p.arrived
+		var retry <-chan time.Time
+		if !stopping && p.Budget.Level() <= 0 && clock.Now() < overdrawAt {
+			ready, retry = nil, time.After(20*time.Millisecond)
+		} else if c := p.queue.next(); c != nil {
+			overdrawAt = clock.Now() + max(overdrawnGap, overdrawnRatio*p.capture(c))
 			continue
-		}
-		var until clock.Time
-		for _, c := range batch {
-			until = max(until, c.end)
-		}
-		p.guard("reading the timeline", func() error {
-			p.awaitEvidence(context.Background(), until, hurry)
-			return nil
-		})
-		for _, c := range batch {
-			p.pace()
-			if p.queue.begin(c) {
-				p.capture(c)
-			}
-		}
-	}
-}
-
-func (p *Pipeline) awaitEvidence(ctx context.Context, until clock.Time, hurry <-chan struct{}) {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	p.Settle()
-	p.Timeline.Await(ctx, until, hurry)
-}
-
-// Saving may run the budget into this much debt. Ticks slow down before that,
-// so it comes first.
-const maxDebt = -0.75
-
-// pace waits while the budget is spent.
-func (p *Pipeline) pace() {
-	for p.Budget.Level() < maxDebt {
-		select {
-		case <-p.stop:
+		} else if stopping {
 			return
-		case <-time.After(20 * time.Millisecond):
+		}
+		select {
+		case <-ready:
+		case <-retry:
+		case <-p.stop:
+			stopping = true
 		}
 	}
 }
 
-func (p *Pipeline) capture(c *pending) {
+// capture saves a request, and returns what that cost.
+func (p *Pipeline) capture(c *pending) time.Duration {
+	p.Settle()
+	p.Recorder.Await(c.end())
 	var rep *report.Report
-	saved := p.guard("saving a slow request", func() error {
+	cost, saved := p.guard("saving a slow request", func() error {
 		built := p.fullReport(c.request)
 		built.Group = c.group.Key
 		p.Groups.AddSlow(c.group, built.Profile(report.CriticalView))
-		rep = built
-		if len(p.outlets) > 0 {
+		if rep = built; len(p.sinks) > 0 {
 			p.offer(rep)
 		}
-		return p.hung.replace(c.request, func() error { return p.Store.SaveReport(rep) })
+		return p.hung.replace(rep.ID, func() error { return p.Store.SaveReport(rep) })
 	})
 	if rep == nil {
-		c.group.AddUnseenSlow(c.duration())
+		c.group.AddUnseenSlow(c.duration)
 	}
 	if saved {
 		p.captured.Add(1)
-		p.journal.slow(rep, p.Link(rep.ID))
+		p.log.slow(rep, p.Link(rep.ID))
 	} else {
 		p.dropped.Add(1)
 	}
-	p.queue.remove(c)
+	p.queue.saved()
+	c.request.DropCalls()
 	close(c.done)
+	return cost
+}
+
+// dropEndedBefore gives up on the requests that have waited since before an instant.
+func (p *Pipeline) dropEndedBefore(t clock.Time) {
+	for _, c := range p.queue.takeEndedBefore(t) {
+		p.drop(c)
+	}
 }
 
 // guard runs work, pays for it, logs its error or panic, and reports whether it went well.
-func (p *Pipeline) guard(doing string, work func() error) bool {
+func (p *Pipeline) guard(doing string, work func() error) (cost time.Duration, ok bool) {
 	var err error
-	p.Budget.Spend(budget.Measure(func() { err = safe.Call(work) }))
-	if err != nil {
-		p.journal.fault(doing, err)
+	cost = budget.Measure(func() { err = safe.Call(work) })
+	if p.Budget.Spend(cost); err != nil {
+		p.log.fault(doing, err)
 	}
-	return err == nil
+	return cost, err == nil
 }
 
 // Fault logs an error, at a limited rate.
-func (p *Pipeline) Fault(doing string, err error) { p.journal.later(doing, err) }
+func (p *Pipeline) Fault(doing string, err error) { p.log.later(doing, err) }
 
 // Close saves what is pending, the running requests that are already slow, and
 // the period so far. Then, while the sinks finish, it calls saved. It gives up
@@ -195,24 +191,16 @@ func (p *Pipeline) Fault(doing string, err error) { p.journal.later(doing, err) 
 func (p *Pipeline) Close(ctx context.Context, saved func(context.Context)) error {
 	p.queue.close()
 	close(p.stop)
-	p.rush()
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		p.workers.Wait()
 		p.rotate()
-		p.journal.flush(clock.Never)
+		p.log.flush(clock.Never)
 	}()
 	// The slowest were first, and the period needs time too.
 	deadline, _ := ctx.Deadline()
-	giveUp := time.AfterFunc(time.Until(deadline)*3/4, func() {
-		for _, c := range p.queue.list() {
-			if p.queue.begin(c) {
-				p.queue.remove(c)
-				p.drop(c)
-			}
-		}
-	})
+	giveUp := time.AfterFunc(time.Until(deadline)*3/4, func() { p.dropEndedBefore(clock.Never) })
 	defer giveUp.Stop()
 	var err error
 	select {
@@ -220,19 +208,12 @@ func (p *Pipeline) Close(ctx context.Context, saved func(context.Context)) error
 	case <-ctx.Done():
 		err = ctx.Err()
 	}
-	for _, o := range p.outlets {
+	for _, o := range p.sinks {
 		o.finish()
 	}
 	saved(ctx)
-	for _, o := range p.outlets {
+	for _, o := range p.sinks {
 		o.wait(ctx)
 	}
 	return err
-}
-
-func (p *Pipeline) rush() {
-	select {
-	case p.hurry <- struct{}{}:
-	default:
-	}
 }

@@ -11,27 +11,35 @@ import (
 	"github.com/tailprof/tailprof/internal/request/clock"
 )
 
-const maxPending = 512
+const (
+	maxPending = 512
+	// By this time after its end, what else is known of a request has been forgotten.
+	maxWait = 30 * time.Second
+)
+
+// kind is the same for requests of which a few say as much as all.
+type kind struct{ name, cause string }
 
 // pending is a slow request that has ended and is not yet saved.
 type pending struct {
-	request *request.Request
-	end     clock.Time
-	group   *aggregate.Group
-	done    chan struct{} // closed when it is saved or dropped
-	begun   bool
+	request  *request.Request // a copy, which holds nothing of the host's
+	kind     kind
+	duration time.Duration
+	group    *aggregate.Group
+	done     chan struct{} // closed when it is saved or dropped
 }
 
-func (c *pending) duration() time.Duration { return c.end - c.request.Start() }
+func (c *pending) end() clock.Time { return c.request.Start() + c.duration }
 
-// queue holds the slowest pending requests, slowest first. They stay in it while
-// they are saved, so that a look-up always finds them.
+// queue is fair to the kinds of requests: they take turns to be saved, the slowest
+// of each first, and when it is full the kind with the most loses its fastest.
 type queue struct {
-	arrived chan struct{}
-
-	mu      sync.Mutex
-	entries []*pending
-	closed  bool
+	mu     sync.Mutex
+	byKind map[kind][]*pending // the slowest first; none is empty
+	turns  []kind              // whose turn is next comes first
+	size   int
+	saving *pending // it stays in sight, so that a look-up always finds it
+	closed bool
 }
 
 // add returns the request that had to go, if any.
@@ -41,49 +49,78 @@ func (q *queue) add(c *pending) (lost *pending) {
 	if q.closed {
 		return c
 	}
-	i := sort.Search(len(q.entries), func(i int) bool { return q.entries[i].duration() < c.duration() })
-	q.entries = slices.Insert(q.entries, i, c)
-	if len(q.entries) > maxPending {
-		i = maxPending
-		for q.entries[i].begun {
-			i--
+	if q.byKind == nil {
+		q.byKind = map[kind][]*pending{}
+	}
+	alike := q.byKind[c.kind]
+	if len(alike) == 0 {
+		q.turns = append(q.turns, c.kind)
+	}
+	q.byKind[c.kind] = slices.Insert(alike, sort.Search(len(alike), func(i int) bool { return alike[i].duration < c.duration }), c)
+	if q.size++; q.size <= maxPending {
+		return nil
+	}
+	var most []*pending
+	for _, alike := range q.byKind {
+		if len(alike) > len(most) || len(alike) == len(most) && alike[len(alike)-1].duration < most[len(most)-1].duration {
+			most = alike
 		}
-		lost = q.entries[i]
-		lost.begun = true
-		q.entries = slices.Delete(q.entries, i, i+1)
 	}
-	select {
-	case q.arrived <- struct{}{}:
-	default:
+	return q.remove(most[0].kind, len(most)-1)
+}
+
+func (q *queue) remove(k kind, i int) *pending {
+	c := q.byKind[k][i]
+	if q.byKind[k], q.size = slices.Delete(q.byKind[k], i, i+1), q.size-1; len(q.byKind[k]) == 0 {
+		delete(q.byKind, k)
+		q.turns = slices.DeleteFunc(q.turns, func(other kind) bool { return other == k })
 	}
-	return lost
+	return c
 }
 
-func (q *queue) list() []*pending {
+// next returns the request to save now, or nil.
+func (q *queue) next() *pending {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return slices.Clone(q.entries)
+	if len(q.turns) > 0 {
+		k := q.turns[0]
+		q.turns = append(q.turns[1:], k)
+		q.saving = q.remove(k, 0)
+	}
+	return q.saving
 }
 
-func (q *queue) has(r *request.Request) bool {
+// saved forgets the request that next returned.
+func (q *queue) saved() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return slices.ContainsFunc(q.entries, func(c *pending) bool { return c.request == r })
+	q.saving = nil
 }
 
-// begin claims c, unless it was dropped or claimed before.
-func (q *queue) begin(c *pending) bool {
+// takeEndedBefore removes and returns those that have waited since before an instant.
+func (q *queue) takeEndedBefore(t clock.Time) (old []*pending) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	free := !c.begun
-	c.begun = true
-	return free
+	for k, alike := range q.byKind {
+		for i := len(alike) - 1; i >= 0; i-- {
+			if alike[i].end() < t {
+				old = append(old, q.remove(k, i))
+			}
+		}
+	}
+	return old
 }
 
-func (q *queue) remove(c *pending) {
+func (q *queue) list() (all []*pending) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.entries = slices.DeleteFunc(q.entries, func(e *pending) bool { return e == c })
+	if q.saving != nil {
+		all = append(all, q.saving)
+	}
+	for _, alike := range q.byKind {
+		all = append(all, alike...)
+	}
+	return all
 }
 
 func (q *queue) close() {

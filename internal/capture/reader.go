@@ -14,6 +14,7 @@ import (
 const (
 	// A reader waits this long for requests that have just ended to be saved.
 	readerPatience = time.Second
+	fewPending     = 5 // are saved in that time whatever the budget
 	// Of the running requests, only the oldest are worth the cost of a verdict.
 	liveVerdicts = 100
 	// One trace may have any number of requests, and each needs a report built.
@@ -29,17 +30,15 @@ type reader struct {
 	saved store.Reader
 }
 
-// catchUp gives the pending requests a moment to be saved.
+// catchUp gives the pending requests a moment to be saved, as far as the budget lets them.
 func (rd *reader) catchUp(ctx context.Context, waiting []*pending) {
-	if len(waiting) == 0 {
-		return
-	}
 	ctx, cancel := context.WithTimeout(ctx, readerPatience)
 	defer cancel()
-	for _, c := range waiting {
-		rd.rush()
+	for len(waiting) > 0 && (len(waiting) <= fewPending || rd.Budget.Level() > 0.05) {
 		select {
-		case <-c.done:
+		case <-waiting[0].done:
+			waiting = waiting[1:]
+		case <-time.After(20 * time.Millisecond):
 		case <-ctx.Done():
 			return
 		}
@@ -67,9 +66,7 @@ func (rd *reader) inMemory(id string) (found []*request.Request, waiting []*pend
 	for _, c := range rd.queue.list() {
 		if hasID(c.request, id) {
 			waiting = append(waiting, c)
-			if !slices.Contains(found, c.request) {
-				found = append(found, c.request)
-			}
+			found = append(slices.DeleteFunc(found, func(r *request.Request) bool { return r.ID() == c.request.ID() }), c.request)
 		}
 	}
 	return found, waiting
@@ -86,9 +83,9 @@ func (rd *reader) Find(ctx context.Context, id string) (store.Page, error) {
 	for _, r := range found[:min(len(found), maxFound)] {
 		i := slices.IndexFunc(page.Requests, func(s report.Summary) bool { return s.ID == r.ID() })
 		if i < 0 {
-			page.Requests = append(page.Requests, rd.build(r, false).Summary)
+			page.Requests = append(page.Requests, rd.Brief(r))
 		} else if page.Requests[i].State != report.Done {
-			page.Requests[i] = rd.build(r, false).Summary
+			page.Requests[i] = rd.Brief(r)
 		}
 	}
 	slices.SortStableFunc(page.Requests, func(a, b report.Summary) int { return cmp.Compare(b.Duration, a.Duration) })
@@ -123,7 +120,7 @@ func (p *Pipeline) Live() []report.Summary {
 	for i, r := range running {
 		s := r.Summary()
 		if i < liveVerdicts && s.Duration > request.Suspicion(r.Threshold()) {
-			s = p.build(r, false).Summary
+			s = p.Brief(r)
 		}
 		if p.stamp(&s); s.State == report.InProgress {
 			live = append(live, s)

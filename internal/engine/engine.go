@@ -18,10 +18,12 @@ import (
 	"github.com/tailprof/tailprof/internal/label"
 	"github.com/tailprof/tailprof/internal/request"
 	"github.com/tailprof/tailprof/internal/request/nativehook"
+	"github.com/tailprof/tailprof/internal/sampler"
 	"github.com/tailprof/tailprof/internal/sampler/budget"
+	"github.com/tailprof/tailprof/internal/sampler/code"
+	"github.com/tailprof/tailprof/internal/sampler/flight"
 	"github.com/tailprof/tailprof/internal/sampler/process"
 	"github.com/tailprof/tailprof/internal/stats"
-	"github.com/tailprof/tailprof/internal/tick"
 )
 
 // Engine is one profiler. Nil is one that is switched off.
@@ -30,7 +32,7 @@ type Engine struct {
 	registry *request.Registry
 	groupBy  grouping.Func
 	groups   *aggregate.Groups
-	timeline *timelineSource
+	recorder *flight.Recorder
 	closed   atomic.Bool
 	routes   aggregate.Routes
 
@@ -67,8 +69,9 @@ func New(s Settings) (*Engine, error) {
 	e.budget = budget.New(s.CPUBudget * process.CPUs() / (1 + burstShare))
 	e.groupPanics = e.stats.Counter("groupby_panics", "Calls of Config.GroupBy that panicked.")
 	e.publishFigures()
+	e.PublishHostFigures()
 	memory := memoryAllowance()
-	e.timeline = startTimeline(e, memory/2)
+	e.startRecorder(memory / 2)
 
 	var native nativehook.Source
 	if s.Native != nil {
@@ -77,16 +80,16 @@ func New(s Settings) (*Engine, error) {
 		e.stats.SetSource("native", false, "Config.Native is not set")
 	}
 	watch := new(process.Watch)
-	loop := tick.New(tick.Config{
-		Interval: s.Interval, Horizon: horizon(s.Rules), MaxGoroutines: s.MaxGoroutines,
-		MaxRequests: int(memory / bytesPerRequest), MaxSights: int(memory / 4 / bytesPerSight),
+	loop := sampler.New(sampler.Config{
+		Interval: s.Interval, Horizon: horizon(s.Rules), MaxGoroutines: s.MaxGoroutines, App: s.AppPackages,
+		MaxRequests: int(memory / bytesPerRequest), MaxKept: int(memory / 4 / bytesPerGoroutine),
 		Registry: e.registry, Marker: e.marker, Routes: &e.routes, Groups: e.groups, Budget: e.budget, Process: watch,
-		Timeline: e.timeline, Native: native, Stats: &e.stats, Logger: s.Logger, NearlySlow: e.linkAdoptedSpan,
+		Recorder: e.recorder, Native: native, Stats: &e.stats, Logger: s.Logger, NearlySlow: e.linkAdoptedSpan,
 	})
 	e.pipeline = capture.Start(capture.Config{
-		Origin: origin, Period: s.Period, Link: e.link, Settle: loop.Settle,
+		Origin: origin, App: s.AppPackages, Period: s.Period, Link: e.link, Settle: loop.Settle,
 		Store: e.storage.local, Sinks: e.storage.sinks, Registry: e.registry, Groups: e.groups, Budget: e.budget,
-		Process: watch, Timeline: e.timeline, Stats: &e.stats, Logger: s.Logger,
+		Process: watch, Recorder: e.recorder, Stats: &e.stats, Logger: s.Logger,
 	})
 	e.handler = e.newHandler(origin.Service)
 	unregister := e.exportMetrics()
@@ -108,6 +111,27 @@ func New(s Settings) (*Engine, error) {
 	return e, nil
 }
 
+func (e *Engine) startRecorder(maxBytes int64) {
+	s := &e.settings
+	if s.TimelineOff != "" {
+		e.stats.SetSource("timeline", false, s.TimelineOff)
+		return
+	}
+	e.recorder = flight.New(flight.Config{
+		Always: s.TimelineAlways, Budget: e.budget, Stats: &e.stats, Logger: s.Logger, MaxBytes: maxBytes,
+		Running: func() []*request.Request { return e.registry.Running(nil) },
+		Hazard: func() string {
+			if why, overridable := code.RecorderHazard(); !overridable || !s.TimelineExplicit {
+				return why
+			}
+			return ""
+		},
+	})
+}
+
+// Pipeline returns what saves the engine's slow requests.
+func (e *Engine) Pipeline() *capture.Pipeline { return e.pipeline }
+
 // Close stops the engine and saves what is pending.
 func (e *Engine) Close() error {
 	if e.Off() {
@@ -125,7 +149,7 @@ func (e *Engine) shutDown(loopStopped <-chan struct{}) error {
 	go func() {
 		<-loopStopped
 		err := e.pipeline.Close(ctx, e.storage.stopRemotes)
-		e.timeline.Close()
+		e.recorder.Close()
 		result <- errors.Join(err, e.storage.local.Close())
 	}()
 	limit := time.NewTimer(closeTimeout)
@@ -155,8 +179,8 @@ func horizon(rules request.Rules) time.Duration {
 }
 
 const (
-	// A sight with its share of its run and of its stack.
-	bytesPerSight = 192
+	// A goroutine in a bag, with its share of its sample and of its stack.
+	bytesPerGoroutine = 192
 	// What gathering evidence takes for a running request, with room for the collector's lag.
 	bytesPerRequest = 16 << 10
 )

@@ -8,7 +8,6 @@ import (
 	"github.com/tailprof/tailprof/internal/label"
 	"github.com/tailprof/tailprof/internal/request"
 	"github.com/tailprof/tailprof/internal/safe"
-	"github.com/tailprof/tailprof/internal/sampler/budget"
 )
 
 // Begin starts a request on the calling goroutine, which the caller then marks
@@ -72,38 +71,6 @@ func (e *Engine) group(r *request.Request) {
 	}
 	r.SetGroup(key)
 }
-
-// owner is the engine as its registry sees it.
-type owner Engine
-
-// Ended runs on the request path for every request.
-func (own *owner) Ended(r *request.Request, o request.Outcome) {
-	e := (*Engine)(own)
-	if o.Skipped || e.closed.Load() {
-		return
-	}
-	duration := o.End - r.Start()
-	if duration >= minHolder {
-		e.timeline.finished(r, o.End)
-	}
-	route := e.routes.Of(r, o.Route)
-	if !o.Grouped {
-		o.Group = route.Name
-	}
-	group := route.Group(e.groups, o.Group, o.Slow)
-	if !o.Slow {
-		route.AddNormal(duration)
-		group.AddNormal(duration)
-		return
-	}
-	route.AddSlow(o.End)
-	e.pipeline.Slow(r, o.End, group)
-	if span := r.Span(); span != nil {
-		e.budget.Spend(budget.Measure(func() { e.annotate(span, r, true) }))
-	}
-}
-
-func (e *Engine) link(id string) string { return e.settings.BaseURL + "/requests/" + id }
 
 // LinkIfSlow returns the link to send to the caller of a running request that is
 // slow by now, and otherwise "".

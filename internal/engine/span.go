@@ -54,12 +54,11 @@ func (e *Engine) annotate(span trace.Span, r *request.Request, withVerdict bool)
 func (e *Engine) attributes(r *request.Request, withVerdict bool) []attribute.KeyValue {
 	id := r.ID()
 	attributes := []attribute.KeyValue{attribute.String("tailprof.profile.id", id), attribute.String("tailprof.profile.url", e.link(id))}
-	// A verdict takes a report, which a storm leaves no budget for.
-	if !withVerdict || e.budget.Level() <= -0.5 {
+	if !withVerdict {
 		return attributes
 	}
 	err := safe.Call(func() error {
-		attributes = append(attributes, attribute.String("tailprof.verdict", e.pipeline.Verdict(r)))
+		attributes = append(attributes, attribute.String("tailprof.verdict", e.pipeline.Brief(r).Verdict))
 		return nil
 	})
 	if err != nil {

@@ -7,7 +7,6 @@ import (
 	"flag"
 	"net"
 	"net/http"
-	"os"
 	"runtime"
 	"slices"
 	"sync"
@@ -16,13 +15,12 @@ import (
 
 	"github.com/tailprof/tailprof"
 	"github.com/tailprof/tailprof/execctx"
-	"github.com/tailprof/tailprof/internal/capture"
+	"github.com/tailprof/tailprof/internal/engine"
 	"github.com/tailprof/tailprof/internal/label"
 	"github.com/tailprof/tailprof/internal/request/evidence"
 	"github.com/tailprof/tailprof/internal/testutil/nativetest"
 	"github.com/tailprof/tailprof/internal/testutil/proftest"
 	"github.com/tailprof/tailprof/internal/testutil/reporttest"
-	"github.com/tailprof/tailprof/report"
 	"github.com/tailprof/tailprof/sampler/native"
 )
 
@@ -358,15 +356,11 @@ func TestRecord(t *testing.T) {
 			}
 			s := &stage{T: t, Rig: proftest.Start(t, sc.config), recording: recording{Took: map[string]time.Duration{}}}
 			observed := make(chan evidence.Observation, 1)
-			var once sync.Once
-			capture.Tap = func(o *evidence.Observation, rep *report.Report) {
-				if o.Facts.Name == "scene" {
-					once.Do(func() {
-						_ = os.WriteFile("testdata/"+sc.name+".txt", []byte(reporttest.Outline(rep)), 0o644)
-						observed <- *o
-					})
+			engine.Of(s.Profiler).Pipeline().Watch(func(o *evidence.Observation) {
+				if o.Facts.Name == "scene" && len(observed) == 0 {
+					observed <- *o
 				}
-			}
+			})
 			proftest.Eventually(t, "the recorder runs", func() bool {
 				return sc.config.Timeline != tailprof.TimelineAlways || s.Figure("timeline_trace_bytes") > 0
 			})

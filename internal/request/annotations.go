@@ -7,6 +7,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/tailprof/tailprof/internal/request/clock"
+	"github.com/tailprof/tailprof/internal/request/evidence"
 	"github.com/tailprof/tailprof/internal/safe"
 	"github.com/tailprof/tailprof/report"
 )
@@ -21,16 +22,10 @@ const (
 // annotations is what the application said about a request.
 type annotations struct {
 	tags   map[string]string
-	phases []Phase
+	phases []evidence.Phase
 	spans  []report.Phase
 	logs   []report.LogRecord
 	lost   int // tags, phases and spans
-}
-
-// Phase is a child context, and the goroutine that it began on.
-type Phase struct {
-	report.Phase
-	Goroutine uint64
 }
 
 // SetTag sets one tag.
@@ -50,7 +45,7 @@ func (r *Request) SetTag(key, value string) {
 }
 
 // addPhase returns the phase's index, or -1 past the cap. The caller holds mu.
-func (r *Request) addPhase(p Phase) int {
+func (r *Request) addPhase(p evidence.Phase) int {
 	a := &r.more().annotations
 	if len(a.phases) == maxPhases {
 		r.loseAnnotation()
@@ -100,7 +95,7 @@ func (r *Request) Log(record report.LogRecord, limit int) {
 			a.logs = a.logs[excess:]
 			r.registry.droppedLogs.Add(int64(excess))
 		}
-		record.At = r.age()
+		record.At = r.Age()
 		a.logs = append(a.logs, record)
 	})
 }

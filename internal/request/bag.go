@@ -4,165 +4,124 @@ import (
 	"cmp"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"time"
-	"unique"
-	"unsafe"
 
 	"github.com/tailprof/tailprof/internal/request/clock"
+	"github.com/tailprof/tailprof/internal/request/evidence"
 	"github.com/tailprof/tailprof/internal/request/nativehook"
-	"github.com/tailprof/tailprof/report"
+	"github.com/tailprof/tailprof/internal/stack"
 )
 
-// PCs is an unnamed Go stack. Equal stacks share their memory and are equal under ==.
-type PCs struct{ bytes unique.Handle[string] }
+const maxChildren = 5000
 
-const pcSize = int(unsafe.Sizeof(uintptr(0)))
-
-// MakePCs interns program counters, of which there is at least one.
-func MakePCs(pcs []uintptr) PCs {
-	return PCs{unique.Make(unsafe.String((*byte)(unsafe.Pointer(&pcs[0])), len(pcs)*pcSize))}
+// Sample is one look at a request's goroutines.
+type Sample struct {
+	// Its Range is how far to each side of At it may stand for.
+	evidence.Sample
+	At clock.Time
+	// Native continues the stack of the goroutine at the same index. It is nil
+	// without any, and is named only when a report needs it.
+	Native   []nativehook.Stack
+	Children []uint64 // the ids of those that are children, where known
+	Left     int      // goroutines past the cap
 }
 
-// Slice returns the program counters, innermost first.
-func (p PCs) Slice() []uintptr {
-	if p == (PCs{}) {
-		return nil
+func (s *Sample) sawSame(other *Sample) bool {
+	return s.Starved == other.Starved && slices.Equal(s.Native, other.Native) && slices.EqualFunc(s.Goroutines, other.Goroutines, func(a, b evidence.Goroutine) bool {
+		return a.Count == b.Count && Alike(&a, &b)
+	})
+}
+
+// Alike reports whether two goroutines, with stacks from one table, differ in nothing but their count.
+func Alike(a, b *evidence.Goroutine) bool {
+	return stack.KeyOf(a.Stack) == stack.KeyOf(b.Stack) && a.State == b.State && a.Reason == b.Reason && a.Role == b.Role && a.Phase == b.Phase && a.ID == b.ID
+}
+
+// Bag is a request's samples. Each stands for the time that is nearer to it than
+// to any other, out to its reach. It has a lock of its own and no tie to its
+// request, so a sample that was taken just before the end still arrives.
+type Bag struct {
+	mu       sync.Mutex
+	during   evidence.Range // of the request; it ends at clock.Never while that runs
+	samples  []Sample
+	size     int // of all samples, in goroutines
+	taken    int
+	left     int
+	thinned  bool
+	children map[uint64]struct{}
+}
+
+// Bag returns the request's bag, or nil if it has ended.
+func (r *Request) Bag() (bag *Bag) {
+	r.update(func() {
+		d := r.more()
+		if d.bag == nil {
+			d.bag = &Bag{during: evidence.Range{From: r.start, To: clock.Never}}
+		}
+		bag = d.bag
+	})
+	return bag
+}
+
+// Add records a sample, and keeps the bag within room goroutines. It returns how
+// often it had to thin the bag for that.
+func (b *Bag) Add(s Sample, room int) (thinned int64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if s.At < b.during.From || s.At > b.during.To {
+		return 0
 	}
-	bytes := p.bytes.Value()
-	pcs := make([]uintptr, len(bytes)/pcSize)
-	copy(unsafe.Slice((*byte)(unsafe.Pointer(&pcs[0])), len(bytes)), bytes)
-	return pcs
-}
-
-// Sight is alike goroutines, or a thread, at one tick.
-type Sight struct {
-	PCs    PCs // zero for a thread, and for a glance at a running handler
-	Native nativehook.Sample
-	Thread nativehook.Thread
-	Role   report.Role
-	Phase  string
-	Count  int
-	Glance bool // it says nothing of the request's other goroutines
-}
-
-// Tick is all that one snapshot saw of a request.
-type Tick struct {
-	At    clock.Time
-	Reach time.Duration // how far to each side it may stand for
-	// Sights has the handler first, if it was seen, and the same order each time.
-	Sights []Sight
-	Left   int // goroutines past the cap
-}
-
-// Run is a stretch of time, and the sights that stand for it.
-type Run struct {
-	From, To clock.Time
-	Sights   []Sight
-}
-
-// bag is a request's ticks. Each stands for the time that is nearer to it than
-// to any other, out to its reach.
-type bag struct {
-	runs    []Run
-	last    clock.Time // the newest tick, which the last run holds
-	size    int        // of all runs, in sights
-	ticks   int
-	left    int
-	thinned bool
-}
-
-// AddTick records a tick, and keeps the bag within room sights.
-func (r *Request) AddTick(t Tick, room int) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !r.ranAt(t.At) {
-		return
+	for _, id := range s.Children {
+		if b.children == nil {
+			b.children = map[uint64]struct{}{}
+		}
+		if len(b.children) < maxChildren {
+			b.children[id] = struct{}{}
+		}
 	}
-	d := r.more()
-	r.fill(&d.bag, t, room)
-	if d.glanced != nil {
-		r.fill(d.glanced, t, room)
+	b.taken, b.left, s.From, s.Children = b.taken+1, max(b.left, s.Left), max(s.From, b.during.From), nil
+	if n := len(b.samples); n > 0 {
+		last := &b.samples[n-1]
+		// Halfway, unless only one of the two reaches that far.
+		last.To = min(max(last.At+(s.At-last.At)/2, s.From), last.To)
+		if s.From = max(s.From, last.To); last.To == s.From && last.sawSame(&s) {
+			last.At, last.To = s.At, s.To
+			return 0
+		}
 	}
-}
-
-// AddGlance records the handler's stack alone, or with zero pcs that it was running.
-func (r *Request) AddGlance(at clock.Time, reach time.Duration, pcs PCs, room int) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !r.ranAt(at) {
-		return
-	}
-	d := r.more()
-	if d.glanced == nil {
-		d.glanced = new(d.bag)
-		d.glanced.runs = slices.Clone(d.bag.runs)
-	}
-	r.fill(d.glanced, Tick{At: at, Reach: reach, Sights: []Sight{{PCs: pcs, Role: report.Handler, Count: 1, Glance: true}}}, room)
-}
-
-// ranAt lets a request that has just ended gain from a tick taken while it ran.
-func (r *Request) ranAt(t clock.Time) bool { return t >= r.start && (!r.ended.Load() || t <= r.end) }
-
-func (r *Request) fill(b *bag, t Tick, room int) {
-	b.add(t, r.start)
-	for b.size > room && len(b.runs) > 2 {
+	b.samples, b.size = append(b.samples, s), b.size+1+len(s.Goroutines)
+	for ; b.size > room && len(b.samples) > 2; thinned++ {
 		b.thin()
-		r.registry.thinned.Add(1)
 	}
+	return thinned
 }
 
-func (b *bag) add(t Tick, start clock.Time) {
-	b.ticks++
-	b.left = max(b.left, t.Left)
-	from, to := max(start, t.At-t.Reach), t.At+t.Reach
-	previous := b.last
-	b.last = t.At
-	if n := len(b.runs); n > 0 {
-		last := &b.runs[n-1]
-		// Halfway, unless only one of the two ticks reaches that far.
-		border := min(max(previous+(t.At-previous)/2, from), last.To)
-		last.To, from = border, max(from, border)
-		if last.To == from && slices.Equal(last.Sights, t.Sights) {
-			last.To = to
-			return
-		}
-	}
-	b.runs = append(b.runs, Run{from, to, t.Sights})
-	b.size += 1 + len(t.Sights)
+func (b *Bag) close(end clock.Time) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.during.To = end
 }
 
-// until returns a copy of the runs, cut off at end.
-func (b *bag) until(end clock.Time) (runs []Run) {
-	for _, run := range b.runs {
-		if run.To = min(run.To, end); run.From < run.To {
-			runs = append(runs, run)
-		}
-	}
-	return runs
-}
-
-// thin joins the shorter half of the pairs of neighbouring runs. One of a pair
+// thin joins the shorter half of the pairs of neighbouring samples. One of a pair
 // gets the time of both, by a draw weighted with their lengths, so that every
-// stack keeps its expected total. The last run, which may still grow, is spared.
-func (b *bag) thin() {
-	length := func(r Run) time.Duration { return r.To - r.From }
-	pairs := make([]int, 0, len(b.runs)/2)
-	for i := 0; i+2 < len(b.runs); i += 2 {
+// stack keeps its expected total. The last sample, which may still grow, is spared.
+func (b *Bag) thin() {
+	both := func(i int) time.Duration { return b.samples[i].Duration() + b.samples[i+1].Duration() }
+	pairs := make([]int, 0, len(b.samples)/2)
+	for i := 0; i+2 < len(b.samples); i += 2 {
 		pairs = append(pairs, i)
 	}
-	slices.SortFunc(pairs, func(i, j int) int {
-		return cmp.Compare(length(b.runs[i])+length(b.runs[i+1]), length(b.runs[j])+length(b.runs[j+1]))
-	})
+	slices.SortFunc(pairs, func(i, j int) int { return cmp.Compare(both(i), both(j)) })
 	for _, i := range pairs[:(len(pairs)+1)/2] {
-		first, second := &b.runs[i], &b.runs[i+1]
-		both := length(*first) + length(*second)
-		if rand.N(both+1) > length(*first) {
-			first.Sights, second.Sights = second.Sights, first.Sights
+		first, second := &b.samples[i], &b.samples[i+1]
+		joined := evidence.Range{From: first.From, To: first.From + both(i)}
+		if rand.N(both(i)+1) > first.Duration() {
+			*first, *second = *second, *first
 		}
-		first.To = first.From + both
-		b.size -= 1 + len(second.Sights)
-		second.From = clock.Never
+		first.Range, second.From = joined, clock.Never
+		b.size -= 1 + len(second.Goroutines)
 	}
-	b.runs = slices.DeleteFunc(b.runs, func(r Run) bool { return r.From == clock.Never })
+	b.samples = slices.DeleteFunc(b.samples, func(s Sample) bool { return s.From == clock.Never })
 	b.thinned = true
 }

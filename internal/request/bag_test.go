@@ -2,47 +2,59 @@ package request
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
+
+	"github.com/tailprof/tailprof/internal/request/clock"
+	"github.com/tailprof/tailprof/internal/request/evidence"
 )
 
-func TestTickStandsForTheNearestTimeWithinItsReach(t *testing.T) {
-	var b bag
-	for i, at := range []time.Duration{150, 170, 600} {
-		b.add(Tick{At: at, Reach: 100, Sights: []Sight{{Count: i}}}, 0)
+func sampleAt(at, reach time.Duration, goroutines ...evidence.Goroutine) Sample {
+	return Sample{At: at, Sample: evidence.Sample{Range: evidence.Range{From: at - reach, To: at + reach}, Goroutines: goroutines}}
+}
+
+func openBag() *Bag { return &Bag{during: evidence.Range{To: clock.Never}} }
+
+func TestSampleStandsForTheNearestTimeWithinItsReach(t *testing.T) {
+	b := openBag()
+	for _, s := range [][2]time.Duration{{150, 1}, {170, 2}, {180, 2}, {600, 2}} {
+		b.Add(sampleAt(s[0], 100, evidence.Goroutine{Count: int(s[1])}), 100)
 	}
-	for i, want := range [][2]time.Duration{{50, 160}, {160, 270}, {500, 700}} {
-		if got := b.runs[i]; got.From != want[0] || got.To != want[1] {
-			t.Errorf("run %d is %d to %d, want %d", i, got.From, got.To, want)
-		}
+	b.close(650)
+	b.Add(sampleAt(660, 100), 100)
+	var got []evidence.Range
+	for _, s := range b.samples {
+		got = append(got, s.Range)
+	}
+	if want := []evidence.Range{{From: 50, To: 160}, {From: 160, To: 280}, {From: 500, To: 700}}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }
 
 func TestThinningKeepsOrderAndTotal(t *testing.T) {
 	for seed := range uint64(50) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		var whole, thinned bag
+		whole, thinned := openBag(), openBag()
 		var at time.Duration
 		for range 500 {
 			at += time.Duration(1 + random.IntN(300))
-			tick := Tick{At: at, Reach: time.Duration(50 + random.IntN(100)), Sights: make([]Sight, random.IntN(4))}
-			whole.add(tick, 0)
-			for thinned.add(tick, 0); thinned.size > 30; {
-				thinned.thin()
-			}
+			s := sampleAt(at, time.Duration(50+random.IntN(100)), make([]evidence.Goroutine, random.IntN(4))...)
+			whole.Add(s, 1<<30)
+			thinned.Add(s, 30)
 		}
-		total := func(b bag) (sum time.Duration) {
+		total := func(b *Bag) (sum time.Duration) {
 			var end time.Duration
-			for _, run := range b.runs {
-				if run.From < end || run.To < run.From {
-					t.Fatalf("seed %d: a run from %d to %d follows %d", seed, run.From, run.To, end)
+			for _, s := range b.samples {
+				if s.From < end || s.To < s.From {
+					t.Fatalf("seed %d: a sample from %d to %d follows %d", seed, s.From, s.To, end)
 				}
-				sum, end = sum+run.To-run.From, run.To
+				sum, end = sum+s.Duration(), s.To
 			}
 			return sum
 		}
-		if total(whole) != total(thinned) {
-			t.Fatalf("seed %d: %d became %d", seed, total(whole), total(thinned))
+		if total(whole) != total(thinned) || thinned.size > 30 {
+			t.Fatalf("seed %d: %d became %d, in %d", seed, total(whole), total(thinned), thinned.size)
 		}
 	}
 }

@@ -36,7 +36,7 @@ type Registry struct {
 	shards [64]shard
 	bell   chan struct{}
 
-	droppedAnnotations, droppedLogs, droppedHelpers, thinned *atomic.Int64
+	droppedAnnotations, droppedLogs, droppedAttachments *atomic.Int64
 }
 
 type shard struct {
@@ -55,13 +55,13 @@ func NewRegistry(config Config) *Registry {
 		bell:               make(chan struct{}, 1),
 		droppedAnnotations: set.Counter("dropped_annotations", "Tags, phases and spans past a request's cap."),
 		droppedLogs:        set.Counter("dropped_log_records", "A request's log records that later ones pushed out."),
-		droppedHelpers:     set.Counter("dropped_attachments", "Attached goroutines and threads past a request's cap."),
-		thinned:            set.Counter("bags_thinned", "Times that a request's samples were made coarser to fit."),
+		droppedAttachments: set.Counter("dropped_attachments", "Attached goroutines and threads past a request's cap."),
 	}
 	if g.rules.SLA > 0 {
 		g.threshold = g.rules.share(g.rules.SLA)
 	}
 	g.alarm.Store(int64(clock.Never))
+	g.enroll(set)
 	return g
 }
 
@@ -180,13 +180,4 @@ func (g *Registry) notice(r *Request) {
 		default:
 		}
 	}
-}
-
-// Registered reports whether r is still in its registry. It leaves only after
-// Owner.Ended has returned.
-func (r *Request) Registered() bool {
-	s := r.registry.shardOf(r)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.first == r || r.links.prev != nil
 }

@@ -2,10 +2,12 @@
 package request
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"encoding/hex"
 	"math/rand/v2"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -50,6 +52,7 @@ type Request struct {
 	mu                       sync.Mutex // for all from here to root
 	routeSet, slaSet         bool       // by the handler, which outranks any router
 	grouped, skipped, forced bool
+	kept                     bool // a copy has its records
 	unlinked                 bool // the span was adopted, and has no link to the profile yet
 	route                    string
 	finder                   RouteFinder // set until the route is known
@@ -74,10 +77,9 @@ type Request struct {
 
 // detail is what few requests need.
 type detail struct {
-	bag         bag
-	glanced     *bag // the ticks again, with glances between them; nil without a glance
+	bag         *Bag // nil until it is sampled
 	annotations annotations
-	helpers     helpers
+	attached    attached
 	cancelled   string
 }
 
@@ -126,6 +128,12 @@ func (r *Request) Handler() label.Ref { return r.handler }
 
 // Start returns when the request began.
 func (r *Request) Start() clock.Time { return r.start }
+
+// Age returns the time since the request began, whether or not it has ended.
+func (r *Request) Age() time.Duration { return clock.Now() - r.start }
+
+// Overdue reports whether the request would be slow if it ended now.
+func (r *Request) Overdue() bool { return r.Age() > r.Threshold() }
 
 // Ended reports whether the request is no longer judged. It is safe on nil.
 func (r *Request) Ended() bool { return r == nil || r.ended.Load() }
@@ -220,25 +228,77 @@ func (r *Request) End() {
 	}
 	r.end = now
 	o := r.outcome()
+	hasDetail, hasCalls := r.detail != nil, r.outside != nil
+	if hasDetail && r.detail.bag != nil {
+		r.detail.bag.close(now)
+	}
 	r.mu.Unlock()
 
+	if hasCalls {
+		r.EndCalls()
+	}
 	if o.Slow {
-		r.Trace() // which lets go of a header of any length
-		r.noteCancellation()
+		r.Trace()           // which lets go of a header of any length
+		if r.kind != GRPC { // which cancels the context itself when the call ends
+			r.NoteCancellation()
+		}
 	}
 	// The owner first, so that a look-up finds a slow request at every moment.
 	defer r.registry.remove(r)
 	r.registry.owner.Ended(r, o)
+	if hasDetail || hasCalls || o.Slow {
+		r.release()
+	}
 }
 
-func (r *Request) noteCancellation() {
+// release lets go of what was recorded, since the host may keep the context for long.
+func (r *Request) release() {
+	r.mu.Lock()
+	if r.detail = nil; r.kept {
+		r.outside = nil
+	}
+	r.mu.Unlock()
+	r.DropCalls()
+}
+
+// Keep returns a copy of a request that has just ended, to be reported later. It
+// holds nothing of the host's. Only Owner.Ended may call it.
+func (r *Request) Keep() *Request {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.summary() // which settles the id, the route and the trace ids
+	kept := &Request{
+		registry: r.registry, handler: r.handler, start: r.start, end: r.end, wallStart: r.wallStart, kind: r.kind,
+		// Any of these may be a part of a long text.
+		method: strings.Clone(r.method), route: strings.Clone(r.route), path: strings.Clone(safe.Clip(r.path, maxPath)),
+		group: strings.Clone(r.group), status: strings.Clone(r.status),
+		grouped: r.grouped, forced: r.forced, sla: r.sla, traceID: r.traceID, spanID: r.spanID, detail: r.detail, outside: r.outside,
+	}
+	r.kept = true
+	kept.root.deadline = r.root.deadline
+	kept.id.Store(r.id.Load())
+	kept.threshold.Store(r.threshold.Load())
+	kept.ended.Store(true)
+	if r.detail != nil {
+		r.detail.attached.claims, r.detail.attached.threads = nil, nil
+		for key, value := range r.detail.annotations.tags {
+			r.detail.annotations.tags[strings.Clone(key)] = strings.Clone(value)
+		}
+	}
+	return kept
+}
+
+// NoteCancellation notes why the request's context has ended, if it has. The first reason stands.
+func (r *Request) NoteCancellation() {
 	// The cause is the host's error, whose text may panic.
 	_ = safe.Call(func() error {
 		if cause := context.Cause(r.Context()); cause != nil {
 			text := safe.Clip(cause.Error(), MaxName)
 			r.mu.Lock()
 			defer r.mu.Unlock()
-			r.more().cancelled = text
+			if !r.kept {
+				r.more().cancelled = cmp.Or(r.more().cancelled, strings.Clone(text))
+			}
 		}
 		return nil
 	})

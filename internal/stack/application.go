@@ -30,44 +30,73 @@ func isGenerated(f *report.Frame) bool {
 	return strings.Contains(f.Func, "._Cfunc_") || strings.HasSuffix(f.File, ".pb.go") || strings.HasSuffix(f.File, ".connect.go")
 }
 
+// App is the import path prefixes of the application's packages, besides main.
+// With none, the application is whatever is neither Go's own nor a dependency.
+type App []string
+
+// IsLibrary is App.IsLibrary with no prefixes. It goes by names and paths, so it
+// works for any program's profile.
+func IsLibrary(f *report.Frame) bool { return App(nil).IsLibrary(f) }
+
+// Application is App.Place with no prefixes.
+func Application(s report.Stack) int { return App(nil).Place(s) }
+
 // IsLibrary reports whether f is in the standard library, a dependency, a generated
-// stub or native code. It goes by names and paths, so it works for any program's profile.
-func IsLibrary(f *report.Frame) bool {
-	if isPlumbing(f) {
+// stub or native code.
+func (app App) IsLibrary(f *report.Frame) bool {
+	switch {
+	case isPlumbing(f):
 		return true
+	case strings.HasPrefix(f.Func, "main."):
+		return false
+	case len(app) == 0:
+		return strings.Contains(f.File, "@v") || strings.Contains(f.File, "vendor/")
 	}
-	return !strings.HasPrefix(f.Func, "main.") && (strings.Contains(f.File, "@v") || strings.Contains(f.File, "vendor/"))
+	pkg, _ := Split(f.Func)
+	pkg = strings.ReplaceAll(pkg, "%2e", ".") // as the linker spells a dot in the last element
+	return !slices.ContainsFunc(app, func(prefix string) bool {
+		rest, ok := strings.CutPrefix(pkg, strings.TrimSuffix(prefix, "/"))
+		return ok && (rest == "" || rest[0] == '/' || rest == "_test")
+	})
 }
 
-var dispatchers = []string{
-	"net/http.HandlerFunc.ServeHTTP", "net/http.(*ServeMux).ServeHTTP", "net/http.serverHandler.",
-	"google.golang.org/grpc.(*Server).", "google.golang.org/grpc.getChain",
+// passesOn reports whether f hands a request to the next handler.
+func passesOn(f *report.Frame) bool {
+	return strings.HasSuffix(f.Func, ".ServeHTTP") || isGenerated(f) && strings.Contains(f.Func, "_Handler") || matches(f.Func, []string{
+		"google.golang.org/grpc.(*Server).", "google.golang.org/grpc.getChain",
+		"/gin.(*Context).Next", "/hook.(*Event).Next", "/hook.(*Hook[...]).Trigger", "Ctx).Next$",
+	})
 }
 
-// Application returns the index of the application's frame nearest to the tip,
-// or -1. Where the handler itself is in a dependency, its package counts as the
-// application: a middleware further out is not to blame.
-func Application(frames report.Stack) int {
-	handler := -1
-	for i, f := range slices.Backward(frames) {
-		if !IsLibrary(f) {
-			return i
-		}
-		if handler >= 0 && (hasPrefix(f.Func, dispatchers) || isGenerated(f) && strings.Contains(f.Func, "_Handler")) {
+// Place returns the index of the frame that a verdict names, or -1: the
+// application's that is nearest to the tip. But a middleware is not to blame for
+// a handler that lives in a dependency, so there the handler's package stands in.
+func (app App) Place(s report.Stack) int {
+	own, handler, settled := -1, -1, false
+	for i, f := range slices.Backward(s) {
+		if !app.IsLibrary(f) {
+			own = i
 			break
 		}
-		if !isPlumbing(f) {
+		if settled = settled || handler >= 0 && passesOn(f); !settled && !isPlumbing(f) {
 			handler = i
 		}
 	}
-	if handler < 0 {
-		return -1
+	if handler < 0 || own >= 0 && !(settled && isMiddleware(s[own+1:])) {
+		return own
 	}
-	handlerPkg, _ := Split(frames[handler].Func)
-	for i, f := range slices.Backward(frames) {
+	handlerPkg, _ := Split(s[handler].Func)
+	for i, f := range slices.Backward(s) {
 		if pkg, _ := Split(f.Func); pkg == handlerPkg && !isPlumbing(f) {
 			return i
 		}
 	}
 	return handler
+}
+
+// isMiddleware reports whether a function with these calls below it only passes
+// the request on: at once, or through a library's middleware and net/http.
+func isMiddleware(below report.Stack) bool {
+	return passesOn(below[0]) || Calls(below, "net/http.HandlerFunc.ServeHTTP", "net/http.(*ServeMux).ServeHTTP") ||
+		slices.ContainsFunc(below, func(f *report.Frame) bool { return isGenerated(f) && strings.Contains(f.Func, "_Handler") })
 }

@@ -76,8 +76,8 @@ func intern(f report.Frame) *report.Frame {
 }
 
 // Tidy returns a copy of a Go stack as reports show it: without tailprof's own
-// wrappers, without the scheduler's frames at the tip (which ticks have and the
-// timeline has not), and marked if its root was cut off.
+// wrappers, without the scheduler's frames at the tip (which samples have and the
+// trace has not), and marked if its root was cut off.
 func Tidy(frames report.Stack, cut bool) report.Stack {
 	tidy := make(report.Stack, 0, len(frames)+1)
 	if cut {
@@ -105,29 +105,22 @@ func Tidy(frames report.Stack, cut bool) report.Stack {
 
 const module = "github.com/tailprof/tailprof"
 
-var wrappers = []string{
-	"runtime.goexit",
-	module + ".(*Profiler).",
-	module + "/middleware.",
-	module + "/middleware/grpcprof.",
-	module + "/internal/engine.",
-	module + "/internal/request.",
-	"github.com/felixge/httpsnoop.",
-}
-
 func hidden(name string) bool {
-	return slices.ContainsFunc(wrappers, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	if own, ok := strings.CutPrefix(name, module); ok {
+		return hasPrefix(own, ".(*Profiler).", "/execctx.", "/middleware.", "/middleware/grpcprof.", "/middleware/sqlprof.",
+			"/middleware/pgxprof.", "/middleware/redisprof.", "/internal/engine.", "/internal/request.")
+	}
+	return name == "runtime.main" || hasPrefix(name, "runtime.goexit", "github.com/felixge/httpsnoop.")
 }
 
 var schedulerDetail = []string{
 	"runtime.gopark", "runtime.asyncPreempt", "runtime.semacquire", "runtime.netpollblock", "runtime.mcall",
-	"runtime.systemstack", "runtime.morestack", "runtime.gosched",
+	"runtime.systemstack", "runtime.morestack", "runtime.gosched", "runtime.coroswitch",
 	"internal/sync.", "sync.runtime_", "internal/poll.runtime_", "internal/poll.(*pollDesc).",
 }
 
 func isSchedulerDetail(name string) bool {
-	return name == "runtime.chanrecv" || name == "runtime.chansend" ||
-		slices.ContainsFunc(schedulerDetail, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	return name == "runtime.chanrecv" || name == "runtime.chansend" || hasPrefix(name, schedulerDetail...)
 }
 
 // Split returns the package path of a Go function's name, and the rest.

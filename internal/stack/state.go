@@ -1,48 +1,41 @@
 package stack
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/tailprof/tailprof/report"
 )
 
-// State returns the state that a snapshot's stack shows. It needs the stack
-// before symbol.Tidy. A snapshot cannot tell Runnable from the state before it.
+// State returns the state that a stack shows before Tidy. A stack cannot tell
+// Runnable from the state before it.
 func State(raw report.Stack) report.State {
-	if len(raw) == 0 {
+	switch tip := Tip(raw); {
+	case len(raw) == 0:
 		return report.Unobserved
-	}
-	if InCollector(raw) {
+	case InCollector(raw):
 		return report.GC
-	}
-	switch tip := raw[len(raw)-1].Func; {
-	case tip == "runtime.gopark":
+	case tip == "runtime.gopark" || tip == "runtime.coroswitch":
 		return report.Blocked
-	case hasPrefix(tip, systemCalls):
+	case hasPrefix(tip, "runtime.cgocall", "runtime.notetsleepg", "syscall.Syscall", "syscall.RawSyscall", "syscall.syscall",
+		"internal/runtime/syscall", "golang.org/x/sys/unix.Syscall"):
 		return report.Syscall
 	}
 	return report.Running
 }
 
 // InCollector reports whether a goroutine does, or waits for, the garbage collector's work.
-func InCollector(frames report.Stack) bool {
-	return slices.ContainsFunc(frames, func(f *report.Frame) bool { return hasPrefix(f.Func, collector) })
+func InCollector(s report.Stack) bool {
+	return Calls(s, "runtime.gcAssistAlloc", "runtime.gcStart", "runtime.gcMarkDone")
 }
 
-var (
-	collector   = []string{"runtime.gcAssistAlloc", "runtime.gcStart", "runtime.gcMarkDone"}
-	systemCalls = []string{
-		"runtime.cgocall", "runtime.notetsleepg", "syscall.Syscall", "syscall.RawSyscall", "syscall.syscall",
-		"internal/runtime/syscall", "golang.org/x/sys/unix.Syscall",
+// ServesProcess reports whether a goroutine with this outermost function works
+// for the runtime, a connection or a pool. A request may start one, but it then
+// idles and serves others, so it is no part of the request.
+func ServesProcess(outermost string) bool {
+	if strings.HasPrefix(outermost, "runtime.") {
+		return outermost != "runtime.corostart"
 	}
-)
-
-// IsConnectionLoop reports whether a goroutine with this outermost function
-// serves a connection or a pool. A request may start one, but it then idles and
-// serves others, so it is no part of the request.
-func IsConnectionLoop(outermost string) bool {
-	return hasPrefix(outermost, connectionLoops) ||
+	return hasPrefix(outermost, connectionLoops...) ||
 		strings.Contains(outermost, "http2") && strings.HasSuffix(outermost, "ClientConn).readLoop")
 }
 
@@ -56,8 +49,4 @@ var connectionLoops = []string{
 	"google.golang.org/grpc/internal/grpcsync.",
 	"google.golang.org/grpc/internal/resolver/",
 	"google.golang.org/grpc.newClientStreamWithParams.",
-}
-
-func hasPrefix(name string, prefixes []string) bool {
-	return slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(name, p) })
 }

@@ -113,6 +113,7 @@ func (c *call) handle(ctx context.Context, handler func()) {
 		if !returned {
 			c.request.Load().SetStatus(engine.StatusPanic, true)
 		}
+		c.request.Load().NoteCancellation() // before gRPC cancels the context itself
 		c.linkSpan()
 	}()
 	request.Handle(handler)

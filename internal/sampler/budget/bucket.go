@@ -12,7 +12,7 @@ import (
 const Window = 5
 
 // Bucket is a token bucket of CPU time. Work is paid for afterwards, so it can
-// go into debt. It is safe for concurrent use.
+// go into debt, by as much as it holds. It is safe for concurrent use.
 type Bucket struct {
 	rate float64
 
@@ -42,7 +42,7 @@ func (b *Bucket) Spend(cpu time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.refill()
-	b.tokens -= float64(cpu)
+	b.tokens = max(b.tokens-float64(cpu), -float64(b.Capacity()))
 	b.spent += cpu
 }
 

@@ -3,23 +3,26 @@ package flight
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tailprof/tailprof/internal/request/clock"
+	"github.com/tailprof/tailprof/internal/request/evidence"
 	"github.com/tailprof/tailprof/internal/safe"
 	"github.com/tailprof/tailprof/internal/sampler/budget"
 	"github.com/tailprof/tailprof/internal/sampler/flight/generation"
-	"github.com/tailprof/tailprof/internal/sampler/flight/history"
+	"github.com/tailprof/tailprof/internal/stack"
 )
 
 const (
 	// How long a generation is kept after its last use, for reports in the queue.
 	keepFor = 8 * time.Second
 	// Decoding stops when the bucket is this far in debt.
-	deepestDebt = -1.5
+	deepestDebt = -1
 	// Idle goroutines are decoded in one generation of so many, and taken to stay
 	// so until they do something.
-	wholeEvery = 8
+	wholeEvery    = 8
+	maxStackBytes = 2 << 20
 
 	lostToMemory = "its memory cap was reached"
 	lostToBudget = "decoding it would have overspent the CPU budget"
@@ -30,9 +33,10 @@ type archive struct {
 	limit   int64
 	budget  *budget.Bucket
 	figures *figures
-	stacks  history.Stacks
 
-	decoding sync.Mutex // one at a time, which bounds the decoder's own memory
+	decoding   sync.Mutex  // one at a time, which bounds the decoder's own memory
+	stacks     stack.Table // under decoding
+	stackBytes atomic.Int64
 
 	mu        sync.Mutex
 	entries   []*entry // oldest first
@@ -42,27 +46,28 @@ type archive struct {
 
 // entry is one generation. The archive's lock guards it.
 type entry struct {
-	history.Range
+	evidence.Range
 	follows bool // no time is missing between it and the entry before
 	usedAt  clock.Time
 	size    int64
-	// leansOn is the number of entries before it without which its segment lacks
+	owners  []evidence.Owner
+	// leansOn is the number of entries before it without which it lacks
 	// the idle goroutines.
 	leansOn int
 
 	// One of these is set.
 	raw     *generation.Raw
-	segment *history.Segment
+	decoded *evidence.Generation
 	lost    string // why
 }
 
 func (a *archive) size() int64 {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.bytes + int64(len(a.entries))*128 + a.stacks.Size()
+	return a.bytes + int64(len(a.entries))*128 + a.stackBytes.Load()
 }
 
-func (a *archive) add(raw *generation.Raw, during history.Range, follows bool) {
+func (a *archive) add(raw *generation.Raw, during evidence.Range, follows bool, owners []evidence.Owner) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if n := len(a.entries); n > 0 {
@@ -71,10 +76,10 @@ func (a *archive) add(raw *generation.Raw, during history.Range, follows bool) {
 			last.To = during.From
 		}
 	}
-	e := &entry{Range: during, follows: follows, usedAt: clock.Now(), raw: raw}
+	e := &entry{Range: during, follows: follows, usedAt: clock.Now(), raw: raw, owners: owners}
 	a.entries = append(a.entries, e)
 	if raw.Kept() {
-		a.resize(e, raw.Size)
+		a.resize(e, raw.Size+bytesIn(owners))
 	} else {
 		a.lose(e, lostToMemory)
 	}
@@ -97,16 +102,15 @@ func (a *archive) lose(e *entry, why string) {
 		a.figures.droppedGenerations.Add(1)
 	}
 	a.bytes -= e.size
-	e.raw, e.segment, e.size, e.lost = nil, nil, 0, why
+	e.raw, e.decoded, e.owners, e.size, e.lost = nil, nil, nil, 0, why
 }
 
-// tidy drops what is old and of no use to a request that began at earliest. It
-// returns the start of what is left, if anything is.
-func (a *archive) tidy(earliest clock.Time) (oldest clock.Time, kept bool) {
+// tidy drops what is old and of no use to a request that began at earliest.
+func (a *archive) tidy(earliest clock.Time) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	now := clock.Now()
-	for _, e := range a.needed(history.Range{From: earliest, To: clock.Never}) {
+	for _, e := range a.needed(evidence.Range{From: earliest, To: clock.Never}) {
 		e.usedAt = now
 	}
 	stale := slices.IndexFunc(a.entries, func(e *entry) bool { return now-e.usedAt <= keepFor })
@@ -117,19 +121,20 @@ func (a *archive) tidy(earliest clock.Time) (oldest clock.Time, kept bool) {
 	}
 	for _, e := range a.entries[:stale] {
 		a.bytes -= e.size
-		e.raw, e.segment, e.size = nil, nil, 0
+		e.raw, e.decoded, e.size = nil, nil, 0
 	}
 	if a.entries = slices.Delete(a.entries, 0, stale); len(a.entries) == 0 {
-		a.entries = nil
-		a.stacks.Reset()
-		return now, false
+		if a.entries = nil; a.decoding.TryLock() {
+			a.stacks = stack.Table{}
+			a.stackBytes.Store(0)
+			a.decoding.Unlock()
+		}
 	}
-	return a.entries[0].From, true
 }
 
 // needed returns the entries that overlap r, and those before them that have the
 // stacks of the waits in progress.
-func (a *archive) needed(r history.Range) []*entry {
+func (a *archive) needed(r evidence.Range) []*entry {
 	from := slices.IndexFunc(a.entries, func(e *entry) bool { return e.To > r.From })
 	if from < 0 || a.entries[from].From >= r.To {
 		return nil
@@ -145,7 +150,7 @@ func (a *archive) needed(r history.Range) []*entry {
 }
 
 // load returns what is known of r, and why some of it was lost, if so.
-func (a *archive) load(r history.Range) (stretches []*history.Stretch, lost string) {
+func (a *archive) load(r evidence.Range) (recordings []evidence.Recording, lost string) {
 	a.mu.Lock()
 	entries := slices.Clone(a.needed(r))
 	a.mu.Unlock()
@@ -160,10 +165,10 @@ func (a *archive) load(r history.Range) (stretches []*history.Stretch, lost stri
 	if a.evictedTo > r.From {
 		lost = lostToMemory
 	}
-	var run []*history.Segment
+	var run []*evidence.Generation
 	for i, e := range entries {
 		e.usedAt = clock.Now()
-		if e.segment == nil {
+		if e.decoded == nil {
 			if e.To > r.From && e.raw != nil {
 				lost = lostToBudget
 			} else if e.To > r.From && e.lost != "" {
@@ -171,22 +176,22 @@ func (a *archive) load(r history.Range) (stretches []*history.Stretch, lost stri
 			}
 			continue
 		}
-		run = append(run, e.segment)
-		if i+1 == len(entries) || !entries[i+1].follows || entries[i+1].segment == nil {
-			if s := history.Join(run, e.To); s.Intersect(r).Duration() > 0 {
-				stretches = append(stretches, s)
+		run = append(run, e.decoded)
+		if i+1 == len(entries) || !entries[i+1].follows || entries[i+1].decoded == nil {
+			if rec := (evidence.Recording{Range: evidence.Range{From: run[0].Start, To: e.To}, Generations: run}); rec.Intersect(r).Duration() > 0 {
+				recordings = append(recordings, rec)
 			}
 			run = nil
 		}
 	}
-	return stretches, lost
+	return recordings, lost
 }
 
 // plan returns what is left to decode of e, and how many entries it can lean on.
 func (a *archive) plan(e, previous *entry) (raw *generation.Raw, leansOn int) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if e.follows && previous != nil && previous.segment != nil {
+	if e.follows && previous != nil && previous.decoded != nil {
 		leansOn = (previous.leansOn + 1) % wholeEvery
 	}
 	return e.raw, leansOn
@@ -209,9 +214,13 @@ func (a *archive) decode(e, previous *entry) {
 	if a.budget.Level()-float64(time.Duration(size)*decodeByteCost)/float64(a.budget.Capacity()) < deepestDebt {
 		return
 	}
-	var segment *history.Segment
+	if a.stacks.Size() > maxStackBytes {
+		a.stacks = stack.Table{}
+	}
+	defer func() { a.stackBytes.Store(a.stacks.Size()) }()
+	var decoded *evidence.Generation
 	err := safe.Call(func() (err error) {
-		segment, err = history.Decode(raw, e.From, leansOn == 0, &a.stacks)
+		decoded, err = decode(raw, e.From, leansOn == 0, &a.stacks)
 		return err
 	})
 
@@ -224,7 +233,7 @@ func (a *archive) decode(e, previous *entry) {
 		a.lose(e, "the trace could not be decoded ("+err.Error()+")")
 	default:
 		a.figures.decoded.Add(1)
-		e.raw, e.segment, e.leansOn = nil, segment, leansOn
-		a.resize(e, segment.Size())
+		e.raw, e.decoded, e.leansOn, decoded.Owners = nil, decoded, leansOn, e.owners
+		a.resize(e, sizeOf(decoded)+bytesIn(e.owners))
 	}
 }

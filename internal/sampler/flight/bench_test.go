@@ -15,7 +15,7 @@ import (
 
 	"github.com/tailprof/tailprof/internal/sampler/budget"
 	"github.com/tailprof/tailprof/internal/sampler/flight/generation"
-	"github.com/tailprof/tailprof/internal/sampler/flight/history"
+	"github.com/tailprof/tailprof/internal/stack"
 )
 
 // The estimates in cost.go come from these benchmarks.
@@ -39,14 +39,14 @@ func drainFlight(b *testing.B, flight *trace.FlightRecorder, after uint64) []*ge
 
 func reportDecoding(b *testing.B, generations []*generation.Raw) {
 	var size, events, decoded int64
-	var stacks history.Stacks
+	var stacks stack.Table
 	cpu := budget.Measure(func() {
 		for i, g := range generations {
-			segment, err := history.Decode(g, 0, i%wholeEvery == 0, &stacks)
+			segment, err := decode(g, 0, i%wholeEvery == 0, &stacks)
 			if err != nil {
 				b.Fatal(err)
 			}
-			size, events, decoded = size+g.Size, events+g.Events, decoded+segment.Size()
+			size, events, decoded = size+g.Size, events+g.Events, decoded+sizeOf(segment)
 		}
 	})
 	b.ReportMetric(float64(events)/float64(b.N), "event-B/op")
@@ -145,33 +145,5 @@ func BenchmarkPoll(b *testing.B) {
 	reader := newActivityReader()
 	for b.Loop() {
 		reader.read()
-	}
-}
-
-func BenchmarkSampleRunning(b *testing.B) {
-	startFlight(b)
-	for b.Loop() {
-		sampleRunning()
-	}
-}
-
-func BenchmarkRefineInAQueue(b *testing.B) {
-	for _, n := range []int{100, 10_000} {
-		b.Run(fmt.Sprint(n, "-requests"), func(b *testing.B) {
-			h := recordingHarness(b)
-			var mu sync.Mutex
-			mu.Lock()
-			subjects := queue(n, func() { mu.Lock(); compute(0); mu.Unlock() }, func() { nap(200 * ms); mu.Unlock() })
-			h.Close()
-			i := 0
-			for b.Loop() {
-				s := subjects[i%n]
-				rep := unobserved(s)
-				if h.Refine(s, rep); len(rep.Blames) != 1 {
-					b.Fatal(describe(rep))
-				}
-				i++
-			}
-		})
 	}
 }

@@ -8,13 +8,14 @@ import (
 	"time"
 
 	"github.com/tailprof/tailprof/internal/request/clock"
+	"github.com/tailprof/tailprof/internal/request/evidence"
 	"github.com/tailprof/tailprof/internal/safe"
+	"github.com/tailprof/tailprof/internal/sampler/budget"
 	"github.com/tailprof/tailprof/internal/sampler/flight/generation"
-	"github.com/tailprof/tailprof/internal/sampler/flight/history"
 )
 
 const (
-	wantLasts = 50 * time.Millisecond // a few of the tick loop's scans
+	wantLasts = 50 * time.Millisecond // a few of the sampling loop's looks
 	tidyEvery = 2 * time.Second
 
 	// A recording ends a generation at its start, at least one in its course, and
@@ -56,6 +57,13 @@ func newController(r *Recorder, newFlight func(trace.FlightRecorderConfig) fligh
 
 func (c *controller) run() {
 	defer close(c.done)
+	if why := c.cfg.Hazard(); why != "" {
+		c.stepBack(&stepBack{why: why, rest: clock.Never, topic: "hazard"})
+		c.mu.Lock()
+		c.absentDuring.From = 0
+		c.mu.Unlock()
+		return
+	}
 	for {
 		rest := clock.Time(c.restUntil.Load()) - clock.Now()
 		if rest <= 0 && (c.cfg.Always || c.sinceWanted() < wantLasts) {
@@ -103,12 +111,16 @@ func (c *controller) attempt() {
 	}); err != nil {
 		back = c.failure(err)
 	}
-	c.setPending(history.Range{})
+	c.setPending(evidence.Range{})
 	if back == nil {
 		c.cfg.Stats.SetSource(sourceName, true, standingBy)
-		return
+	} else {
+		c.stepBack(back)
 	}
+}
 
+// stepBack says everywhere why the recorder does not run.
+func (c *controller) stepBack(back *stepBack) {
 	rest := min(back.rest, clock.Never-clock.Now()-time.Hour)
 	c.restUntil.Store(int64(clock.Now() + rest))
 	c.mu.Lock()
@@ -124,7 +136,7 @@ func (c *controller) attempt() {
 	c.cfg.Stats.SetSource(sourceName, false, "stepped back: "+back.why)
 	if back.topic != "" && !c.warned[back.topic] {
 		c.warned[back.topic] = true
-		c.cfg.Logger.Warn("tailprof: the timeline steps back, and ticks carry on", "why", back.why)
+		c.cfg.Logger.Warn("tailprof: the recorder steps back, and samples carry on", "why", back.why)
 	}
 }
 
@@ -159,7 +171,7 @@ func (c *controller) objection() *stepBack {
 func (c *controller) mostBytesPerSecond() float64 {
 	const shortestUseful = 1500 * time.Millisecond
 	affordable := float64(c.cfg.Budget.Capacity()/(eventByteCost+decodeByteCost)) / shortestUseful.Seconds()
-	return min(affordable, float64(c.ringLimit())/(drainBatch+advancePeriod).Seconds())
+	return min(affordable, float64(c.ringLimit())/(drainLatest/2+advancePeriod).Seconds())
 }
 
 func (c *controller) ringLimit() int64 { return c.cfg.MaxBytes / 4 }
@@ -184,24 +196,22 @@ func (c *controller) failure(err error) *stepBack {
 	return &stepBack{why: "the flight recorder failed: " + err.Error(), rest: time.Minute, topic: "fault"}
 }
 
-// tidy notes who is running, and frees what no request can need any more.
+// tidy frees what no request can need any more.
 func (c *controller) tidy() {
 	c.tidiedAt = clock.Now()
-	var running []Subject
-	if c.cfg.Running != nil {
-		running = c.cfg.Running()
-	}
 	earliest := clock.Never
-	for _, s := range running {
-		earliest = min(earliest, s.Start)
+	for _, r := range c.cfg.Running() {
+		earliest = min(earliest, r.Start())
 	}
-	oldest, kept := c.archive.tidy(earliest)
-	if !kept && !c.Recording() {
-		c.owners.reset()
-		c.holds.Reset()
-		return
-	}
-	c.owners.update(running, oldest)
+	c.archive.tidy(earliest)
+}
+
+// do runs work, which may stop the world, pays for it, and returns its CPU time.
+func (c *controller) do(work func()) time.Duration {
+	var stopped time.Duration
+	cpu := budget.Measure(func() { stopped = budget.MeasureStops(work) })
+	c.pay(cpu + stopped*time.Duration(runtime.GOMAXPROCS(0)))
+	return cpu
 }
 
 // pay charges the budget for recording.

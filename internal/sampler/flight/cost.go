@@ -22,8 +22,7 @@ const (
 	advanceGoroutineCost = 1200 * time.Nanosecond
 	advancePeriod        = time.Second // the runtime's own
 
-	pollCost      = 30 * time.Microsecond
-	pauseProcCost = 25 * time.Microsecond // stopping the world, per CPU
+	pollCost = 30 * time.Microsecond
 )
 
 // advanceMeter knows what it costs to end a generation, from the last few.
@@ -54,7 +53,6 @@ func (m *advanceMeter) observe(cpu time.Duration) {
 type activity struct {
 	at       clock.Time
 	switches uint64 // to a goroutine, or to C
-	pauses   uint64 // stops of the world, but for the collector's
 }
 
 type activityReader struct{ samples []metrics.Sample }
@@ -63,7 +61,6 @@ func newActivityReader() activityReader {
 	return activityReader{[]metrics.Sample{
 		{Name: "/sched/latencies:seconds"},
 		{Name: "/cgo/go-to-c-calls:calls"},
-		{Name: "/sched/pauses/total/other:seconds"},
 	}}
 }
 
@@ -73,7 +70,6 @@ func (r activityReader) read() activity {
 	return activity{
 		at:       clock.Now(),
 		switches: tracked*countOf(r.samples[0].Value) + countOf(r.samples[1].Value),
-		pauses:   countOf(r.samples[2].Value),
 	}
 }
 
@@ -88,12 +84,4 @@ func countOf(v metrics.Value) (n uint64) {
 	default: // a later Go may drop a metric; drains still show the volume
 	}
 	return n
-}
-
-// sampleRunning stops the world for a moment, which makes the trace record the
-// stack of every running goroutine. Asking for the goroutine profile with too
-// little room does that and nothing else.
-func sampleRunning() {
-	var room [1]runtime.StackRecord
-	runtime.GoroutineProfile(room[:])
 }

@@ -43,12 +43,12 @@ func newFigures(set *stats.Set) figures {
 
 func (r *Recorder) addGauges() {
 	r.cfg.Stats.Gauge("timeline_recording", "1 while the flight recorder runs.", func() float64 {
-		if r.Recording() {
+		if r.RecordingSince() != 0 {
 			return 1
 		}
 		return 0
 	})
 	r.cfg.Stats.Gauge("timeline_memory_bytes", "Memory held by the flight recorder and by what it saw.", func() float64 {
-		return float64(r.ringSize.Load() + r.archive.size() + r.owners.size() + r.holds.Size())
+		return float64(r.ringSize.Load() + r.archive.size())
 	})
 }

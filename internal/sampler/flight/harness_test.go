@@ -1,25 +1,26 @@
 package flight
 
 import (
-	"context"
-	"fmt"
 	"log/slog"
 	"runtime/trace"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/tailprof/tailprof/internal/explain"
 	"github.com/tailprof/tailprof/internal/label"
+	"github.com/tailprof/tailprof/internal/request"
 	"github.com/tailprof/tailprof/internal/request/clock"
+	"github.com/tailprof/tailprof/internal/request/evidence"
 	"github.com/tailprof/tailprof/internal/sampler/budget"
-	"github.com/tailprof/tailprof/internal/stack"
 	"github.com/tailprof/tailprof/internal/stats"
 	"github.com/tailprof/tailprof/internal/testutil/reporttest"
 	"github.com/tailprof/tailprof/report"
 )
 
-// harness is a recorder with no ticks, and with a budget that does not run out.
+// harness is a recorder with no samples, and with a budget that does not run out.
 type harness struct {
 	*Recorder
 	t     testing.TB
@@ -30,6 +31,12 @@ func realFlight(cfg trace.FlightRecorderConfig) flight { return trace.NewFlightR
 
 func newHarness(t testing.TB, cfg Config, newFlight func(trace.FlightRecorderConfig) flight) *harness {
 	cfg.Stats, cfg.Logger = new(stats.Set), slog.New(slog.DiscardHandler)
+	if cfg.Running == nil {
+		cfg.Running = func() []*request.Request { return nil }
+	}
+	if cfg.Hazard == nil {
+		cfg.Hazard = func() string { return "" }
+	}
 	if cfg.Budget == nil {
 		cfg.Budget = budget.New(2)
 	}
@@ -72,35 +79,26 @@ func (h *harness) figure(name string) float64 {
 	return figures[slices.IndexFunc(figures, func(f stats.Figure) bool { return f.Name == name })].Value
 }
 
-// request runs handler on a goroutine of its own.
-func request(handler func()) Subject {
-	done := make(chan Subject)
+// profiled is a request that has ended.
+type profiled = *evidence.Observation
+
+// run runs handler on a goroutine of its own, as a request that no sample sees.
+func run(handler func()) profiled {
+	done := make(chan profiled)
 	go func() {
-		s := Subject{Name: "job", Goroutine: label.GoroutineID(), Start: clock.Now()}
-		s.ID = fmt.Sprintf("%016x", int64(s.Start))
+		o := &evidence.Observation{Handler: label.GoroutineID(), Start: clock.Now(), Process: evidence.Process{Totals: report.Process{Estimated: true}}}
 		handler()
-		s.End = clock.Now()
-		done <- s
+		o.Facts.Summary = report.Summary{ID: "0123456789abcdef", Start: time.Now(), Duration: clock.Now() - o.Start, State: report.Done}
+		done <- o
 	}()
 	return <-done
 }
 
-// unobserved returns the report of a request that no tick saw.
-func unobserved(s Subject) *report.Report {
-	all := []report.Interval{{End: s.End - s.Start, Stack: stack.UnobservedStack, State: report.Unobserved, Source: report.NoSource}}
-	return &report.Report{
-		Summary: report.Summary{ID: s.ID, Start: clock.Wall(s.Start), Duration: s.End - s.Start, State: report.Done, Verdict: "none yet"},
-		Lanes:   []report.Lane{{Name: "handler", Role: report.Handler, Intervals: all}}, Critical: all,
-		Process: report.Process{Estimated: true},
-	}
-}
-
-var hurry = func() chan struct{} { c := make(chan struct{}); close(c); return c }()
-
-func (h *harness) refine(s Subject, rep *report.Report) *report.Report {
+func (h *harness) report(o profiled) *report.Report {
 	h.t.Helper()
-	h.Await(context.Background(), s.End, hurry)
-	h.Refine(s, rep)
+	h.Await(o.Range().To)
+	o.Trace = h.Trace(o.Range())
+	rep := explain.Build(o)
 	if err := reporttest.Check(rep); err != nil {
 		h.t.Fatal(err)
 	}
@@ -110,11 +108,17 @@ func (h *harness) refine(s Subject, rep *report.Report) *report.Report {
 	return rep
 }
 
-func (h *harness) report(s Subject) *report.Report { h.t.Helper(); return h.refine(s, unobserved(s)) }
-
 func (h *harness) profile(handler func()) *report.Report {
 	h.t.Helper()
-	return h.report(request(handler))
+	return h.report(run(handler))
+}
+
+func fanOut(children ...func()) {
+	var wg sync.WaitGroup
+	for _, child := range children {
+		wg.Go(child)
+	}
+	wg.Wait()
 }
 
 func has(frames report.Stack, function string) bool {
@@ -131,35 +135,7 @@ func timeIn(intervals []report.Interval, function string, states ...report.State
 	return total
 }
 
-func allIntervals(rep *report.Report) (all []report.Interval) {
-	for _, lane := range rep.Lanes {
-		all = append(all, lane.Intervals...)
-	}
-	return all
-}
-
-func names(frames report.Stack) string {
-	var short []string
-	for _, f := range frames {
-		short = append(short, fmt.Sprintf("%s:%d", f.Func[strings.LastIndexByte(f.Func, '/')+1:], f.Line))
-	}
-	return strings.Join(short, " > ")
-}
-
-// describe is for the message of a failure.
-func describe(rep *report.Report) string {
-	var b strings.Builder
-	for _, iv := range rep.Critical {
-		if iv.Duration() > rep.Duration/200 {
-			fmt.Fprintf(&b, "\n%12v +%-12v %s %s %s %s", iv.Start, iv.Duration(), iv.Source, iv.State, iv.Reason, names(iv.Stack))
-		}
-	}
-	for _, blame := range rep.Blames {
-		fmt.Fprintf(&b, "\ngoroutine %d %q held %v of %v, %v in %s; released in %s",
-			blame.Goroutine, blame.RequestID, blame.Held, blame.Waited, blame.DoingFor, names(blame.Doing), names(blame.Released))
-	}
-	return fmt.Sprintf("%s\n%d lanes, notes %q", &b, len(rep.Lanes), rep.Notes)
-}
+func describe(rep *report.Report) string { return reporttest.Outline(rep) }
 
 func timed(f func()) time.Duration {
 	began := time.Now()

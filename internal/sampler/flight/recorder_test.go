@@ -9,8 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tailprof/tailprof/internal/request/clock"
+	"github.com/tailprof/tailprof/internal/label"
+	"github.com/tailprof/tailprof/internal/request"
 	"github.com/tailprof/tailprof/internal/sampler/budget"
+	"github.com/tailprof/tailprof/internal/stats"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -75,13 +77,12 @@ func TestRecordingEndsWhenQuietAndFreesItsMemory(t *testing.T) {
 	bucket := budget.New(1)
 	bucket.Spend(bucket.Capacity() * 65 / 100)
 	h := newHarness(t, Config{Budget: bucket}, realFlight)
-	if rep := h.profile(func() {}); h.Recording() || rep.Critical[0].Source != report.NoSource {
+	if rep := h.profile(func() {}); h.RecordingSince() != 0 || rep.Critical[0].Source != report.NoSource {
 		t.Fatal("it recorded unasked")
 	}
-	h.eventually("the start", func() bool { h.Want(); return h.Recording() })
-	s := request(func() { nap(20 * ms); h.Want() })
-	h.Finished(s)
-	h.eventually("the stop", func() bool { return !trace.IsEnabled() && !h.Recording() })
+	h.eventually("the start", func() bool { h.Want(); return h.RecordingSince() != 0 })
+	s := run(func() { nap(20 * ms); h.Want() })
+	h.eventually("the stop", func() bool { return !trace.IsEnabled() && h.RecordingSince() == 0 })
 	if h.figure("timeline_generations_decoded") != 0 || h.figure("timeline_cpu_seconds") == 0 {
 		t.Error("want recording paid for, and nothing decoded that no report needed")
 	}
@@ -101,8 +102,11 @@ func TestRecordingEndsWhenQuietAndFreesItsMemory(t *testing.T) {
 }
 
 func TestRunningRequestKeepsItsEvidence(t *testing.T) {
-	began := clock.Now()
-	h := newHarness(t, Config{Running: func() []Subject { return []Subject{{Start: began, End: clock.Never}} }}, realFlight)
+	marker := label.NewMarker()
+	defer marker.Release()
+	registry := request.NewRegistry(request.Config{Marker: marker, Stats: new(stats.Set)})
+	registry.Begin(t.Context(), &request.Spec{})
+	h := newHarness(t, Config{Running: func() []*request.Request { return registry.Running(nil) }}, realFlight)
 	h.begin()
 	h.Close()
 	for _, e := range h.archive.entries {
@@ -118,7 +122,7 @@ func TestSpentBudgetStopsRecording(t *testing.T) {
 	bucket := budget.New(1)
 	h := newHarness(t, Config{Budget: bucket}, realFlight)
 	h.begin()
-	s := request(func() {
+	s := run(func() {
 		nap(30 * ms)
 		bucket.Spend(bucket.Capacity() * 14 / 10)
 		h.stepsBack("budget was spent")
@@ -161,10 +165,10 @@ func TestLongRequestStaysUnderTheCapWithItsTotalRight(t *testing.T) {
 	h.archive.limit = 100 << 10 // reached in a moment, at a rate that is no flood
 	h.archive.mu.Unlock()
 	h.begin()
-	s := request(func() {
+	s := run(func() {
 		h.eventually("an eviction", func() bool {
-			h.report(request(func() { fanOut(slices.Repeat([]func(){func() { nap(ms) }}, 100)...) }))
-			most = max(most, h.archive.size()-h.archive.stacks.Size())
+			h.report(run(func() { fanOut(slices.Repeat([]func(){func() { nap(ms) }}, 100)...) }))
+			most = max(most, h.archive.size()-h.archive.stackBytes.Load())
 			return h.figure("dropped_timeline_generations") > 0
 		})
 	})
@@ -174,22 +178,17 @@ func TestLongRequestStaysUnderTheCapWithItsTotalRight(t *testing.T) {
 	}
 }
 
-func TestAwaitBatchesDrainsUnlessHurried(t *testing.T) {
-	h := recordingHarness(t)
-	before := h.figure("timeline_trace_bytes")
-	ctx, cancel := context.WithTimeout(t.Context(), 100*ms)
-	defer cancel()
-	if h.Await(ctx, clock.Now(), nil); ctx.Err() == nil || h.figure("timeline_trace_bytes") != before {
-		t.Error("it drained at once")
-	}
-	if h.Await(t.Context(), clock.Now(), hurry); h.figure("timeline_trace_bytes") == before {
-		t.Error("it did not drain")
+func TestHazardKeepsTheRecorderOffAndSaysWhy(t *testing.T) {
+	h := newHarness(t, Config{Always: true, Hazard: func() string { return "it would crash" }}, realFlight)
+	h.stepsBack("it would crash")
+	if rep := h.profile(h.Want); h.figure("timeline_recordings") != 0 || !strings.Contains(rep.Notes[0], "it would crash") {
+		t.Error(describe(rep))
 	}
 }
 
 func TestCloseDrainsWhatIsAwaited(t *testing.T) {
 	h := recordingHarness(t)
-	s := request(func() { nap(20 * ms) })
+	s := run(func() { nap(20 * ms) })
 	h.Close()
 	h.Close()
 	if rep := h.report(s); trace.IsEnabled() || timeIn(rep.Critical, "nap") < 20*ms {

@@ -2,15 +2,12 @@ package flight
 
 import (
 	"fmt"
-	"math/rand/v2"
-	"runtime"
 	"runtime/trace"
 	"time"
 
 	"github.com/tailprof/tailprof/internal/request/clock"
-	"github.com/tailprof/tailprof/internal/sampler/budget"
+	"github.com/tailprof/tailprof/internal/request/evidence"
 	"github.com/tailprof/tailprof/internal/sampler/flight/generation"
-	"github.com/tailprof/tailprof/internal/sampler/flight/history"
 )
 
 const (
@@ -18,17 +15,18 @@ const (
 	// That is worth only the upper part of the bucket.
 	linger      = 3 * time.Second
 	lingerLevel = 0.6
-	// With the bucket empty, ticks would see next to nothing of the request in
+	// With the bucket empty, samples would see next to nothing of the request in
 	// hand. It is worth a little debt.
 	stopLevel = -0.25
 
-	drainBatch   = 2 * time.Second // between drains, while a report waits
-	drainLatest  = 4 * time.Second // between drains, while none does
+	// Between drains. A report that waits for one is lost if the process dies, so
+	// it waits only as long as keeps drains within half of the budget.
+	drainLatest  = 4 * time.Second
+	drainAwaited = time.Second
 	drainSoonest = 50 * time.Millisecond
 	ringAge      = 8 * time.Second
 
-	busyPoll = 25 * time.Millisecond // while a request is at risk, on average
-	idlePoll = 100 * time.Millisecond
+	pollEvery = 50 * time.Millisecond
 )
 
 // recording is one run of the flight recorder.
@@ -36,20 +34,20 @@ type recording struct {
 	*controller
 	flight flight
 
-	drained   clock.Time // all before it is in the archive
-	newest    uint64     // the last generation drained
-	last      activity
-	prepaid   int64   // bytes of events paid for since the last drain
-	backlog   float64 // bytes of events beyond the bearable rate
-	nextPause clock.Time
+	drained  clock.Time // all before it is in the archive
+	newest   uint64     // the last generation drained
+	last     activity
+	prepaid  int64            // bytes of events paid for since the last drain
+	backlog  float64          // bytes of events beyond the bearable rate
+	finished []evidence.Owner // since the last drain
 }
 
 // run records, and returns why it stopped if it would rather have gone on.
 func (r *recording) run() *stepBack {
 	r.flight = r.newFlight(trace.FlightRecorderConfig{MinAge: ringAge, MaxBytes: uint64(r.ringLimit())})
-	r.setPending(history.Range{From: clock.Now(), To: clock.Never})
+	r.setPending(evidence.Range{From: clock.Now(), To: clock.Never})
 	var err error
-	r.pay(budget.Measure(func() { err = r.flight.Start() }))
+	r.do(func() { err = r.flight.Start() })
 	if err != nil {
 		return &stepBack{why: "another flight recorder or tracer is in use: " + err.Error(), rest: time.Second, topic: "taken"}
 	}
@@ -60,7 +58,7 @@ func (r *recording) run() *stepBack {
 	r.mu.Unlock()
 	r.figures.recordings.Add(1)
 	r.cfg.Stats.SetSource(sourceName, true, "recording")
-	r.recording.Store(true)
+	r.recordingSince.Store(int64(clock.Now()))
 
 	// The trace has the stack of a goroutine that is already blocked only if it
 	// still is when a generation ends. A lock's holder may not be in a second.
@@ -71,7 +69,7 @@ func (r *recording) run() *stepBack {
 		return back
 	}
 
-	timer := time.NewTimer(busyPoll)
+	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
 		select {
@@ -93,17 +91,13 @@ func (r *recording) run() *stepBack {
 				return back
 			}
 		}
-		wait := idlePoll
-		if r.sinceWanted() < wantLasts {
-			wait = busyPoll/2 + rand.N(busyPoll) // so as not to beat with the host's own rhythm
-		}
-		timer.Reset(min(wait, r.drainDue()-clock.Now()))
+		timer.Reset(min(pollEvery, r.drainDue()-clock.Now()))
 	}
 }
 
 func (r *recording) stop() {
-	r.recording.Store(false)
-	r.pay(budget.Measure(r.flight.Stop))
+	r.recordingSince.Store(0)
+	r.do(r.flight.Stop)
 	r.ringSize.Store(0)
 }
 
@@ -119,16 +113,13 @@ func (r *recording) isAwaited() bool {
 }
 
 func (r *recording) drainDue() clock.Time {
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	switch {
-	case r.hurried > r.drained:
-		return r.drained + min(drainBatch, max(drainSoonest, 10*r.advance.cost()))
-	case r.awaited > r.drained || r.prepaid > r.ringLimit()/4:
-		return r.drained + drainBatch
-	default:
-		return r.drained + drainLatest
+	case r.isAwaited():
+		return r.drained + min(drainAwaited, max(drainSoonest, time.Duration(2*float64(r.advance.cost())/r.cfg.Budget.Rate())))
+	case r.prepaid > r.ringLimit()/4:
+		return r.drained + drainLatest/2
 	}
+	return r.drained + drainLatest
 }
 
 // poll pays for the time since the last one, and says if recording must stop.
@@ -142,7 +133,7 @@ func (r *recording) poll() *stepBack {
 	// A stopped process ends one generation, however long it was stopped.
 	advances := min(1, float64(elapsed)/float64(advancePeriod))
 	r.pay(pollCost + time.Duration(bytes)*eventByteCost + time.Duration(advances*float64(r.advance.cost())))
-	r.owners.collect()
+	r.collect()
 
 	// A burst, such as a storm's end, is borne; half a second too much is not.
 	bearable := r.mostBytesPerSecond()
@@ -152,20 +143,7 @@ func (r *recording) poll() *stepBack {
 	if r.cfg.Budget.Level() <= stopLevel {
 		return budgetSpent
 	}
-	if now.pauses == then.pauses && now.at >= r.nextPause && r.sinceWanted() < wantLasts {
-		r.pause()
-	}
 	return nil
-}
-
-// pause samples running goroutines, which ticks do too seldom in a large process.
-func (r *recording) pause() {
-	const share, longestGap = 50, 200 * time.Millisecond // the world is stopped for at most one part in share
-	began := clock.Now()
-	sampleRunning()
-	r.nextPause = began + min(share*(clock.Now()-began), longestGap)
-	r.last.pauses++
-	r.pay(time.Duration(runtime.GOMAXPROCS(0)) * pauseProcCost)
 }
 
 // drain moves what is new in the flight recorder to the archive.
@@ -174,10 +152,9 @@ func (r *recording) drain() *stepBack {
 	previous, upTo := r.drained, clock.Now()
 	var size int64
 	var err error
-	cpu := budget.Measure(func() { size, err = r.flight.WriteTo(&splitter) })
-	r.pay(cpu)
+	cpu := r.do(func() { size, err = r.flight.WriteTo(&splitter) })
 	if err == nil && !r.calibrated {
-		r.pay(budget.Measure(func() { r.origin, err = generation.Origin(splitter.Generations) }))
+		r.do(func() { r.origin, err = generation.Origin(splitter.Generations) })
 		r.calibrated = err == nil
 	}
 	if err != nil {
@@ -187,19 +164,20 @@ func (r *recording) drain() *stepBack {
 	r.ringSize.Store(size)
 
 	var events int64
+	owners := r.takeOwners()
 	for _, g := range splitter.Generations {
 		if r.newest != 0 {
 			r.figures.droppedGenerations.Add(int64(g.Number - r.newest - 1))
 		}
 		began := clock.Time(g.Began - r.origin)
-		r.archive.add(g, history.Range{From: began, To: max(began, upTo)}, r.newest != 0 && g.Number == r.newest+1)
+		r.archive.add(g, evidence.Range{From: began, To: max(began, upTo)}, r.newest != 0 && g.Number == r.newest+1, owners)
 		r.figures.bytes.Add(g.Size)
 		r.newest, events = g.Number, events+g.Events
 	}
 	r.pay(time.Duration(max(0, events-r.prepaid)) * eventByteCost)
 	r.prepaid, r.drained = 0, upTo
 	r.tidy()
-	r.setPending(history.Range{From: upTo, To: clock.Never})
+	r.setPending(evidence.Range{From: upTo, To: clock.Never})
 
 	// System calls and the host's own annotations show in no metric.
 	if rate := float64(events) / max(upTo-previous, time.Second).Seconds(); previous != 0 && rate > r.mostBytesPerSecond() {

@@ -37,10 +37,7 @@ func (m *meter) read(now clock.Time) reading {
 	}
 	metrics.Read(m.samples)
 	r := reading{at: now, goroutines: runtime.NumGoroutine(), throttled: m.cgroup.throttled(), cpu: processCPU()}
-	// A later Go release may drop a metric.
-	if v := m.samples[0].Value; v.Kind() == metrics.KindUint64 {
-		r.gcCycles = int(v.Uint64())
-	}
+	r.gcCycles = int(count(m.samples[0].Value))
 	// The runtime counts a pause once for each CPU.
 	r.gcPause = seconds(m.samples[1].Value) / time.Duration(runtime.GOMAXPROCS(0))
 	r.gcAssist = seconds(m.samples[2].Value)

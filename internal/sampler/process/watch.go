@@ -3,81 +3,77 @@
 package process
 
 import (
+	"os"
 	"runtime"
 	"sync"
 	"time"
 
 	"github.com/tailprof/tailprof/internal/request/clock"
-	"github.com/tailprof/tailprof/report"
+	"github.com/tailprof/tailprof/internal/request/evidence"
 )
 
 const (
-	readingGap  = 250 * time.Millisecond
-	maxReadings = 128
-	maxStalls   = 1024
+	readingGap    = 250 * time.Millisecond
+	calmDelaysGap = 10 * time.Second
+	maxReadings   = 128
+	maxStalls     = 1024
 	// Timers can be this late on a machine that is merely busy.
 	minStall = 150 * time.Millisecond
 	// A cgroup's quota stops the process for less than its period, usually 100 ms.
 	minThrottle = 50 * time.Millisecond
 )
 
-// Stall is a stretch in which the process did not run.
-type Stall struct{ From, To clock.Time }
-
-// Squeeze is a stretch in which the cgroup throttled the process, and the CPU
-// time that the process got in it.
-type Squeeze struct {
-	From, To clock.Time
-	CPU      time.Duration
-}
-
 // Watch is the recent past of the process. It is safe for concurrent use.
 type Watch struct {
 	mu       sync.Mutex
 	meter    meter
 	readings []reading
-	stalls   []Stall
+	stalls   []evidence.Range
 
-	due     clock.Time // when the tick loop should next be heard from; 0 if it is idle
+	due     clock.Time // when the sampling loop should next be heard from; 0 if at no set time
 	since   clock.Time
 	cpuThen time.Duration
+
+	delays   threadDelays
+	delaysAt clock.Time
 }
 
-// Expect says that the caller will call again after about d, or at no set time
-// if d is clock.Never. If it is far later, and the process took next to no CPU
-// meanwhile, that was a stall. busy is CPU time that the caller took since its
-// last call beyond what it announced.
-func (w *Watch) Expect(d, busy time.Duration) {
+var tasks = os.DirFS("/proc/self/task")
+
+// Expect says when the caller will call again, or with clock.Never that it is
+// awake or rests. If it is far later, and the process neither took CPU time
+// meanwhile nor was in line for it, that was a stall.
+func (w *Watch) Expect(wake clock.Time, atRisk bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	now, cpu := clock.Now(), processCPU()
-	if w.due != 0 {
-		w.due += busy
-		w.checkStall(now, cpu)
+	now := clock.Now()
+	if w.checkStall(now); wake == clock.Never {
+		w.due = 0
+		return
 	}
-	w.due, w.since, w.cpuThen = 0, now, cpu
-	if d != clock.Never {
-		w.due = now + d
-		w.read(now, readingGap)
+	w.due, w.since, w.cpuThen = max(wake, now), now, processCPU()
+	w.read(now, readingGap)
+	if age := now - w.delaysAt; age > calmDelaysGap || atRisk && age > 2*readingGap {
+		w.delays, w.delaysAt = readDelays(tasks), now
 	}
 }
 
-func (w *Watch) checkStall(now clock.Time, cpu time.Duration) {
+func (w *Watch) checkStall(now clock.Time) {
 	late, least := now-w.due, minStall
 	if w.throttling() {
 		least = minThrottle
 	}
-	if w.due == 0 || late < least || cpu < 0 {
+	if w.due == 0 || late < least {
 		return
 	}
-	// A process whose goroutines crowd each other out is late too, but busy.
-	if cpu-w.cpuThen > (w.due-w.since)*time.Duration(runtime.GOMAXPROCS(0))+late/4 {
-		return
+	cpu, before := processCPU(), w.delays
+	w.delays, w.delaysAt = readDelays(tasks), now
+	// A process whose goroutines crowd each other out is late too, but busy. So is
+	// one on a busy machine, but its threads wait in the kernel's queue.
+	busy := cpu < 0 || cpu-w.cpuThen > (w.due-w.since)*time.Duration(runtime.GOMAXPROCS(0))+late/4
+	if queued := w.delays.longestSince(before) > late/2; !busy && (!queued || w.meter.cgroup.throttled() > w.readings[len(w.readings)-1].throttled) {
+		w.stalls = append(w.stalls[max(0, len(w.stalls)+1-maxStalls):], evidence.Range{From: w.due, To: now})
 	}
-	if len(w.stalls) == maxStalls {
-		w.stalls = append(w.stalls[:0], w.stalls[maxStalls/2:]...)
-	}
-	w.stalls = append(w.stalls, Stall{w.due, now})
 	w.due, w.since, w.cpuThen = now, now, cpu
 }
 
@@ -115,13 +111,29 @@ func (w *Watch) Crowd(slow int) {
 	}
 }
 
-// During returns what the process did from one instant to another, but for its stalls.
-func (w *Watch) During(from, to clock.Time) (p report.Process, squeezes []Squeeze) {
+// During returns what the process did around a stretch of time.
+func (w *Watch) During(r evidence.Range) evidence.Process {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	now := clock.Now()
-	w.read(now, now-to+1)
+	w.checkStall(now) // the request may have woken from one before the loop did
+	w.read(now, now-r.To+1)
+	return w.during(r.From, r.To)
+}
 
+// Known is During without any waiting or I/O, so it may know less.
+func (w *Watch) Known(r evidence.Range) (p evidence.Process) {
+	if w.mu.TryLock() {
+		defer w.mu.Unlock()
+		p = w.during(r.From, r.To)
+	}
+	return p
+}
+
+func (w *Watch) during(from, to clock.Time) (p evidence.Process) {
+	if len(w.readings) == 0 {
+		return p
+	}
 	// A reading from long before the start would bring in other times' work.
 	first, last := 0, len(w.readings)-1
 	for first < last && (w.readings[first+1].at <= from || from-w.readings[first].at > 2*readingGap) {
@@ -130,27 +142,18 @@ func (w *Watch) During(from, to clock.Time) (p report.Process, squeezes []Squeez
 	for last > first && w.readings[last-1].at >= to {
 		last--
 	}
-	p = w.readings[last].since(&w.readings[first])
+	p.Totals = w.readings[last].since(&w.readings[first])
 	for i := first; i < last; i++ {
 		r, next := &w.readings[i], &w.readings[i+1]
-		p.OtherSlow = max(p.OtherSlow, r.slowAfter-1)
+		p.Totals.OtherSlow = max(p.Totals.OtherSlow, r.slowAfter-1)
 		if next.throttled > r.throttled {
-			squeezes = append(squeezes, Squeeze{r.at, next.at, next.cpu - r.cpu})
+			p.Throttles = append(p.Throttles, evidence.Throttle{Range: evidence.Range{From: r.at, To: next.at}, CPU: next.cpu - r.cpu})
 		}
 	}
-	return p, squeezes
-}
-
-// Stalls returns the parts of stalls that lie between two instants. It does no I/O.
-func (w *Watch) Stalls(from, to clock.Time) (stalls []Stall) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	// The request may have woken from a stall before the tick loop did.
-	w.checkStall(clock.Now(), processCPU())
-	for _, s := range w.stalls {
-		if s = (Stall{max(s.From, from), min(s.To, to)}); s.From < s.To {
-			stalls = append(stalls, s)
+	for _, stall := range w.stalls {
+		if stall.To > from && stall.From < to {
+			p.Stalls = append(p.Stalls, stall)
 		}
 	}
-	return stalls
+	return p
 }

@@ -1,4 +1,9 @@
-// Package snapshot reads the stacks of goroutines, with their marks.
+// Package snapshot reads the stacks of goroutines: all at once by the runtime's
+// goroutine profile, which works anywhere, or one by one with a Reader.
+//
+// For a new Go release, compare the functions in link.go and the struct in
+// descriptor.go with its runtime, and raise the build constraints here and in
+// package label.
 package snapshot
 
 import (
@@ -11,23 +16,18 @@ import (
 
 // Goroutine is one or more goroutines with the same stack and mark.
 type Goroutine struct {
-	Token  label.Token
-	Labels uintptr   // the label pointer; 0 on the portable path
-	PCs    []uintptr // innermost first, at most 128; the receiver may keep it
+	ID     uint64      // 0 in a profile
+	Token  label.Token // set in a profile
+	Labels uintptr     // the label pointer; 0 on the portable path
+	PCs    []uintptr   // innermost first, at most 128
 	Count  int
+	// Runnable reports that it waits for a CPU. A profile cannot tell.
+	Runnable bool
 }
 
-// Path says in words which path is in use, and why.
-func Path() string {
-	if err := label.WhyNotFast(); err != nil {
-		return "portable snapshots, at several times the cost: " + err.Error()
-	}
-	return "fast snapshots"
-}
-
-// Take calls visit for the goroutines of the process, marked or not, as they
-// were when it began. It stops the world twice.
-func Take(m *label.Marker, visit func(Goroutine)) error {
+// Profile calls visit for the goroutines of the process, marked or not, as they
+// were when it began. The receiver may keep their stacks. It stops the world twice.
+func Profile(m *label.Marker, visit func(Goroutine)) error {
 	if label.Fast() {
 		return takeFast(m, visit)
 	}

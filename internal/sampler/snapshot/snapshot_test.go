@@ -26,7 +26,7 @@ func park(t testing.TB, n int, prepare func()) {
 
 func countByToken(t *testing.T, m *label.Marker) map[label.Token]int {
 	counts := map[label.Token]int{}
-	if err := Take(m, func(g Goroutine) { counts[g.Token] += g.Count }); err != nil {
+	if err := Profile(m, func(g Goroutine) { counts[g.Token] += g.Count }); err != nil {
 		t.Fatal(err)
 	}
 	return counts
@@ -61,14 +61,14 @@ func FuzzParseProfile(f *testing.F) {
 	})
 }
 
-func BenchmarkTake(b *testing.B) {
+func BenchmarkProfile(b *testing.B) {
 	for _, n := range []int{100, 10000} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
 			park(b, n, func() {})
 			m := label.NewMarker()
 			defer m.Release()
 			for b.Loop() {
-				_ = Take(m, func(Goroutine) {})
+				_ = Profile(m, func(Goroutine) {})
 			}
 		})
 	}

@@ -1,0 +1,39 @@
+package capture
+
+import (
+	"github.com/tailprof/tailprof/internal/explain"
+	"github.com/tailprof/tailprof/internal/request"
+	"github.com/tailprof/tailprof/internal/request/evidence"
+	"github.com/tailprof/tailprof/report"
+)
+
+// fullReport returns the report of a request, running or ended, from all sources.
+func (p *Pipeline) fullReport(r *request.Request) *report.Report {
+	o := p.complete(r.Observe())
+	o.Process, o.Trace = p.Process.During(o.Range()), p.Recorder.Trace(o.Range())
+	if watch := p.watcher.Load(); watch != nil {
+		(*watch)(o)
+	}
+	return explain.Build(o)
+}
+
+// Brief returns a request's summary, with a verdict from a few of its samples. It
+// waits for nothing, and takes a fraction of a millisecond.
+func (p *Pipeline) Brief(r *request.Request) report.Summary {
+	o := p.complete(r.ObserveBriefly())
+	o.Process = p.Process.Known(o.Range())
+	return explain.Build(o).Summary
+}
+
+func (p *Pipeline) complete(o *evidence.Observation) *evidence.Observation {
+	p.stamp(&o.Facts.Summary)
+	o.Facts.Host, o.AppPackages = p.Host, p.App
+	return o
+}
+
+func (p *Pipeline) stamp(s *report.Summary) {
+	s.Service, s.Instance, s.Build = p.Service, p.Instance, p.Build
+}
+
+// Watch has f called with each full observation, to record it for a test.
+func (p *Pipeline) Watch(f func(*evidence.Observation)) { p.watcher.Store(&f) }

@@ -1,0 +1,52 @@
+package capture
+
+import (
+	"time"
+
+	"github.com/tailprof/tailprof/internal/format/period"
+	"github.com/tailprof/tailprof/internal/request/clock"
+	"github.com/tailprof/tailprof/internal/safe"
+)
+
+// runPeriodic does what is due by the clock: partial reports, the periodic dump
+// and folded log lines.
+func (p *Pipeline) runPeriodic() {
+	rounds, periods := time.NewTicker(400*time.Millisecond), time.NewTicker(p.Period)
+	defer rounds.Stop()
+	defer periods.Stop()
+	for stopping := false; !stopping; {
+		select {
+		case <-periods.C:
+			p.rotate()
+			continue
+		case <-rounds.C:
+		case <-p.stop:
+			stopping = true
+		}
+		if err := safe.Call(func() error { p.saveHung(stopping); return nil }); err != nil {
+			p.log.fault("saving hung requests", err)
+		}
+		p.dropEndedBefore(clock.Now() - maxWait)
+		p.Stats.NoticeLosses()
+		p.log.flush(clock.Now())
+	}
+}
+
+func (p *Pipeline) rotate() {
+	p.rotating.Lock()
+	defer p.rotating.Unlock()
+	_, saved := p.guard("saving the period's groups", func() error {
+		if dump := p.sign(p.Groups.Rotate()); len(dump.Groups) > 0 {
+			return p.Store.SavePeriod(dump)
+		}
+		return nil
+	})
+	if !saved {
+		p.failedPeriods.Add(1)
+	}
+}
+
+func (p *Pipeline) sign(dump *period.Period) *period.Period {
+	dump.Service, dump.Instance, dump.Build = p.Service, p.Instance, p.Build
+	return dump
+}
