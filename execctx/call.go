@@ -16,7 +16,7 @@ import (
 // is a statement, and is kept without its literals and comments. Any other is kept
 // as given, up to 512 bytes, so it must hold no secret.
 func Call(ctx context.Context, kind, target, what string) (end func(error)) {
-	call := request.BeginCall(ctx, calls.Spec{Kind: kind, Target: target, What: what})
+	call := request.BeginCall(ctx, calls.Spec{Kind: kind, Target: target, What: what, Declared: true})
 	if !call.Recording() {
 		return func(error) {}
 	}

@@ -13,8 +13,8 @@ import (
 
 	"github.com/tailprof/tailprof/execctx"
 	"github.com/tailprof/tailprof/internal/request"
+	"github.com/tailprof/tailprof/internal/request/evidence"
 	"github.com/tailprof/tailprof/internal/testutil/calltest"
-	"github.com/tailprof/tailprof/report"
 )
 
 func TestLikeCallsAreSummed(t *testing.T) {
@@ -95,7 +95,7 @@ func TestASlowCallIsKeptPastTheCaps(t *testing.T) {
 }
 
 func TestQuickCallsLexLittle(t *testing.T) {
-	var quick []report.Call
+	var quick []evidence.Call
 	calltest.Start(t).Run("job", func(ctx context.Context) {
 		execctx.Call(ctx, "sql", "db", "SELECT 1")(nil)
 		execctx.Call(ctx, "sql", "db", "SELECT "+time.Now().String()+strings.Repeat(", a", 1<<20))(nil)

@@ -154,6 +154,22 @@ func TestASemaphoreForWorkersIsNoDeadlock(t *testing.T) {
 	}
 }
 
+func TestHoldsThatAreNeverReleasedAreCapped(t *testing.T) {
+	rig, pool := calltest.Start(t), execctx.NewResource("pool", 0)
+	type key struct{}
+	before := liveHeap()
+	for range 20000 {
+		_ = rig.Do(context.WithValue(t.Context(), key{}, make([]byte, 8<<10)), "leak", func(ctx context.Context) error {
+			pool.Hold(ctx)
+			return nil
+		})
+	}
+	grown, waits := liveHeap()-before, rig.Waits(giveUpOn(pool))
+	if h := holdersOf(t, waits)["leak"]; grown > 2<<20 || h.Units != 1024 || !waits[0].Partial {
+		t.Errorf("%d bytes are kept for %d holds", grown, h.Units)
+	}
+}
+
 func TestHoldersThatWereFoundElsewhereAddUp(t *testing.T) {
 	waits := calltest.Start(t).Waits(func(ctx context.Context) {
 		r := request.From(ctx)

@@ -8,7 +8,6 @@ import (
 	"github.com/tailprof/tailprof/internal/request/calls"
 	"github.com/tailprof/tailprof/internal/request/evidence"
 	"github.com/tailprof/tailprof/internal/request/ledger"
-	"github.com/tailprof/tailprof/report"
 )
 
 // outside is a request's calls, and its waits for resources.
@@ -92,13 +91,13 @@ func (r *Request) DropCalls() {
 }
 
 // Calls returns the request's calls so far.
-func (r *Request) Calls() []report.Call { return r.calls(nil) }
+func (r *Request) Calls() []evidence.Call { return r.calls(nil) }
 
-// QuickCalls is Calls for the request's own goroutine. It lexes at most 32 KiB of
+// QuickCalls is Calls for the request's own goroutine. It lexes at most 4 KiB of
 // statements that it has not met before, and sums the rest as calls.Other.
-func (r *Request) QuickCalls() []report.Call { return r.calls(new(32 << 10)) }
+func (r *Request) QuickCalls() []evidence.Call { return r.calls(new(4 << 10)) }
 
-func (r *Request) calls(budget *int) []report.Call {
+func (r *Request) calls(budget *int) []evidence.Call {
 	if u := r.used(); u != nil {
 		return u.Calls.Report(r.start, budget)
 	}

@@ -51,7 +51,9 @@ func (r *Request) summary() report.Summary {
 func (r *Request) Observe() *evidence.Observation {
 	o, bag := r.observeFacts()
 	r.addAnnotations(o)
-	o.Facts.Calls = r.Calls()
+	for _, c := range r.Calls() {
+		o.Facts.Calls = append(o.Facts.Calls, c.Call)
+	}
 	for _, s := range bag.read(o, math.MaxInt) {
 		o.Samples = append(o.Samples, s.Named())
 	}

@@ -20,6 +20,7 @@ var registries struct {
 
 type enrolled struct {
 	registry weak.Pointer[Registry]
+	stats    weak.Pointer[stats.Set] // whose figures may refer to the registry
 	drops
 }
 
@@ -30,7 +31,7 @@ func (g *Registry) enroll(set *stats.Set) {
 	before := ledger.Dropped.Load()
 	set.Total("dropped_holds", "Holds of a resource that its ledger had no room for, or forgot within a minute.",
 		func() float64 { return float64(ledger.Dropped.Load() - before) })
-	list := []enrolled{{weak.Make(g), drops{
+	list := []enrolled{{weak.Make(g), weak.Make(set), drops{
 		calls: set.Counter("dropped_call_details", "Calls past a request's caps, which count in its totals only."),
 		waits: set.Counter("dropped_waits", "Waits for a resource past a request's cap."),
 	}}}
@@ -38,6 +39,15 @@ func (g *Registry) enroll(set *stats.Set) {
 	defer registries.Unlock()
 	list = slices.DeleteFunc(append(list, allRegistries()...), func(e enrolled) bool { return e.registry.Value() == nil })
 	registries.list.Store(&list)
+}
+
+// SetSource records the state of a wrapper's source in the status of every profiler.
+func SetSource(name string, on bool, why string) {
+	for _, e := range allRegistries() {
+		if set := e.stats.Value(); set != nil {
+			set.SetSource(name, on, why)
+		}
+	}
 }
 
 func allRegistries() []enrolled {

@@ -109,6 +109,14 @@ func TestAWaitThatTimedOutKnowsTheHolders(t *testing.T) {
 	}
 }
 
+func TestAQueryWithoutAContextIsHeldByItsHandler(t *testing.T) {
+	rig, db := calltest.Start(t), open(t, "validates", "db", 1)
+	rig.Run("report", func(context.Context) { leakRows(context.Background(), db) })
+	if got := holders(rig.Waits(timeOut(db))); got != `db of 1: 1 by "report" in leakRows;` {
+		t.Error(got)
+	}
+}
+
 func TestAConnectionFromTheBackgroundIsItsFirstUsers(t *testing.T) {
 	rig, db := calltest.Start(t), open(t, "validates", "db", 1)
 	first, _ := db.Conn(t.Context())

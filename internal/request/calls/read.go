@@ -17,7 +17,7 @@ const (
 // Report returns the calls so far: like ones summed, the most time first, with
 // times as offsets from start. If budget is not nil, it lexes no more bytes than
 // that, and the statements that took the least time go under Other.
-func (l *Log) Report(start clock.Time, budget *int) []report.Call {
+func (l *Log) Report(start clock.Time, budget *int) []evidence.Call {
 	l.mu.Lock()
 	rows, spans, open, end := slices.Clone(l.rows), slices.Clone(l.spans), slices.Clone(l.open), l.end
 	l.mu.Unlock()
@@ -43,19 +43,19 @@ func (l *Log) Report(start clock.Time, budget *int) []report.Call {
 		return Spec{What: Other}
 	})
 
-	var calls []report.Call
+	var calls []evidence.Call
 	for _, r := range rows {
-		calls = append(calls, report.Call{
+		calls = append(calls, evidence.Call{Declared: r.Declared, Call: report.Call{
 			Kind: r.Kind, Target: r.Target, What: r.What,
 			Count: r.count, Errors: r.errors, Total: r.total, Longest: r.longest, Profile: r.profile,
-		})
+		}})
 	}
 	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
 	for _, s := range spans {
 		calls[s.row].Spans = append(calls[s.row].Spans, report.CallSpan{Start: s.start - start, End: s.end - start, Goroutine: s.goroutine})
 	}
-	slices.SortStableFunc(calls, func(a, b report.Call) int { return cmp.Compare(b.Total, a.Total) })
-	return slices.DeleteFunc(calls, func(c report.Call) bool { return c.Count <= 0 })
+	slices.SortStableFunc(calls, func(a, b evidence.Call) int { return cmp.Compare(b.Total, a.Total) })
+	return slices.DeleteFunc(calls, func(c evidence.Call) bool { return c.Count <= 0 })
 }
 
 // sum adds up the rows that get the same name, asking for those with the most

@@ -30,6 +30,7 @@ const (
 type Spec struct {
 	Kind, Target, What string
 	Dialect            sqltext.Dialect
+	Declared           bool // see evidence.Call
 }
 
 // bound cuts the texts, with one byte to spare so that the cut shows in a report.
@@ -56,7 +57,7 @@ type key struct {
 
 // name returns the key's texts as they may be stored. For budget, see sqltext.Cached.
 func (k key) name(budget *int) Spec {
-	name := Spec{Kind: safe.Clip(k.Kind, maxKind), Target: safe.Clip(k.Target, maxTarget), What: Other}
+	name := Spec{Kind: safe.Clip(k.Kind, maxKind), Target: safe.Clip(k.Target, maxTarget), What: Other, Declared: k.Declared}
 	switch {
 	case k.scrubbed:
 		name.What = k.What

@@ -26,6 +26,7 @@ func kindsOf(kind string) kinds {
 
 // BeginTraced is Begin for a span. spec is what is known at its start.
 func (l *Log) BeginTraced(spec Spec, start clock.Time) Call {
+	spec.Declared = true
 	return l.begin(&openCall{Spec: spec, start: start, traced: true})
 }
 
@@ -35,6 +36,7 @@ func (c Call) EndTraced(spec Spec, end clock.Time, failed bool) {
 	if l == nil {
 		return
 	}
+	spec.Declared = true
 	spec.bound()
 	l.mu.Lock()
 	defer l.mu.Unlock()

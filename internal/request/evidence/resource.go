@@ -8,6 +8,14 @@ import (
 	"github.com/tailprof/tailprof/report"
 )
 
+// Call is a request's like calls.
+type Call struct {
+	report.Call
+	// Declared reports that the application or its tracing said so, and any wait inside
+	// is the call's. A wrapper's may be rows or a body that are open during other waits.
+	Declared bool
+}
+
 // ResourceWait is a request's waits for one thing whose holders are on record:
 // an execctx.Resource, a wrapped pool, or a lock inside a database.
 type ResourceWait struct {
@@ -28,6 +36,9 @@ type Holder struct {
 	RequestID string       // of the longest hold
 	Goroutine uint64       // that took the longest hold
 	Taken     report.Stack // where; nil if unknown
+	// Session is set for a holder outside the process, such as "pid 4711, idle in
+	// transaction". Call is then its current or last statement.
+	Session string
 
 	Held    time.Duration // during the waits, summed over all units
 	Longest time.Duration // the whole length of the longest hold, so far

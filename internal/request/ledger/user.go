@@ -123,7 +123,12 @@ func (u *User) add(w wait) uint64 {
 }
 
 // Done ends the wait, whether it got a unit or gave up. Only the first call counts.
-func (w Wait) Done() {
+func (w Wait) Done() { w.end(minWait) }
+
+// Discard forgets a wait that turned out not to be one, unless it is Done.
+func (w Wait) Discard() { w.end(clock.Never) }
+
+func (w Wait) end(keepFrom time.Duration) {
 	u := w.user
 	if u == nil {
 		return
@@ -133,7 +138,7 @@ func (w Wait) Done() {
 	defer u.mu.Unlock()
 	for i := len(u.waits) - 1; i >= 0; i-- {
 		if open := &u.waits[i]; open.serial == w.serial {
-			if open.To, open.serial = now, 0; open.Duration() < minWait {
+			if open.To, open.serial = now, 0; open.Duration() < keepFrom {
 				u.waits = slices.Delete(u.waits, i, i+1)
 			}
 			return

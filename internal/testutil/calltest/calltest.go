@@ -13,7 +13,6 @@ import (
 	"github.com/tailprof/tailprof/internal/request/evidence"
 	"github.com/tailprof/tailprof/internal/stack"
 	"github.com/tailprof/tailprof/internal/testutil/proftest"
-	"github.com/tailprof/tailprof/report"
 )
 
 // Rig is a profiler for which no request is slow.
@@ -30,7 +29,7 @@ func (r Rig) Run(name string, job func(context.Context)) {
 }
 
 // Calls runs job as a request, and returns its calls.
-func (r Rig) Calls(job func(context.Context)) (calls []report.Call) {
+func (r Rig) Calls(job func(context.Context)) (calls []evidence.Call) {
 	r.Run("job", func(ctx context.Context) {
 		job(ctx)
 		calls = request.From(ctx).Calls()
@@ -49,7 +48,7 @@ func (r Rig) Waits(job func(context.Context)) (waits []evidence.ResourceWait) {
 
 // Expect checks calls, in any order, against lines such as "3 sql db SELECT ?", or
 // "3 sql db SELECT ? (1 failed)".
-func Expect(t testing.TB, calls []report.Call, want ...string) {
+func Expect(t testing.TB, calls []evidence.Call, want ...string) {
 	t.Helper()
 	var got []string
 	for _, c := range calls {
