@@ -5,12 +5,15 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"github.com/tailprof/tailprof/middleware"
 )
 
 // carrier is somebody else's slow HTTP service. It is not profiled.
 type carrier struct {
 	url    string
 	server *http.Server
+	client *http.Client // the shop's
 }
 
 func startCarrier() (*carrier, error) {
@@ -23,7 +26,7 @@ func startCarrier() (*carrier, error) {
 		fmt.Fprintln(w, "shipping costs 4.90")
 	})}
 	go func() { _ = server.Serve(listener) }()
-	return &carrier{url: baseURL(listener), server: server}, nil
+	return &carrier{url: baseURL(listener), server: server, client: &http.Client{Transport: middleware.WatchTransport(nil)}}, nil
 }
 
 func (c *carrier) close() { _ = c.server.Close() }

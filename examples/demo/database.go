@@ -5,15 +5,18 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"io"
 	"time"
+
+	"github.com/tailprof/tailprof/middleware/sqlprof"
 )
 
 const poolSize = 2
 
 // openDatabase returns a real database/sql pool over a driver that stores nothing.
-func openDatabase() *sql.DB {
-	db := sql.OpenDB(tinyDriver{})
-	db.SetMaxOpenConns(poolSize)
+func openDatabase(name string, connections int) *sql.DB {
+	db := sqlprof.OpenDB(tinyDriver{}, sqlprof.WithName(name))
+	db.SetMaxOpenConns(connections)
 	return db
 }
 
@@ -32,7 +35,27 @@ func (tinyConn) Commit() error                       { return nil }
 func (tinyConn) Rollback() error                     { return nil }
 func (tinyConn) Close() error                        { return nil }
 
-func (tinyConn) ExecContext(context.Context, string, []driver.NamedValue) (driver.Result, error) {
-	time.Sleep(3 * time.Millisecond)
-	return driver.RowsAffected(17), nil
+const roundTrip = 4 * time.Millisecond
+
+func (tinyConn) QueryContext(ctx context.Context, _ string, _ []driver.NamedValue) (driver.Rows, error) {
+	select {
+	case <-time.After(roundTrip):
+		return new(oneRow), nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// oneRow is the answer to every query.
+type oneRow struct{ read bool }
+
+func (*oneRow) Columns() []string { return []string{"n"} }
+func (*oneRow) Close() error      { return nil }
+
+func (r *oneRow) Next(dest []driver.Value) error {
+	if r.read {
+		return io.EOF
+	}
+	dest[0], r.read = int64(17), true
+	return nil
 }

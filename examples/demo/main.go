@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 	"time"
 
@@ -33,7 +34,7 @@ type options struct {
 func main() {
 	var o options
 	flag.StringVar(&o.addr, "addr", "127.0.0.1:8080", "`address` of the shop and of /profiles; port 0 picks a free one")
-	flag.StringVar(&o.dir, "dir", "", "`directory` for the profiles (default: one in the user's cache)")
+	flag.StringVar(&o.dir, "dir", os.Getenv("TAILPROF_DIR"), "`directory` for the profiles (default: one in the user's cache)")
 	flag.BoolVar(&o.traffic, "traffic", true, "send the shop some requests at the start")
 	flag.DurationVar(&o.period, "period", 0, "how often the aggregates of all requests are written (default 5m)")
 	flag.StringVar(&o.bucket, "s3", "", "also keep the profiles at this `URL`, such as s3://bucket/prefix")
@@ -61,13 +62,21 @@ func run(ctx context.Context, o options, out io.Writer) (err error) {
 	defer listener.Close()
 	base := baseURL(listener)
 
-	prof, err := newProfiler(o, base)
+	if o.dir == "" {
+		o.dir = defaultDir()
+	}
+	prof, err := newProfiler(o, "demo", base)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, prof.Close()) }()
+	backend, err := newProfiler(o, "payments", base)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, backend.Close()) }()
 
-	shop, err := openShop(prof)
+	shop, err := openShop(backend)
 	if err != nil {
 		return err
 	}
@@ -76,6 +85,7 @@ func run(ctx context.Context, o options, out io.Writer) (err error) {
 	router := chi.NewRouter()
 	router.Use(startTrace, middleware.HTTP(prof))
 	shop.route(router)
+	routeTrouble(ctx, router, base)
 
 	// A real service keeps /profiles on a port that is not public.
 	mux := http.NewServeMux()
@@ -104,8 +114,20 @@ func run(ctx context.Context, o options, out io.Writer) (err error) {
 	}
 }
 
-func newProfiler(o options, base string) (*tailprof.Profiler, error) {
-	config := tailprof.Config{Service: "demo", Dir: o.dir, Period: o.period, BaseURL: base}
+// defaultDir is one directory for both services, so that a trace leads from one to the other.
+func defaultDir() string {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "demo-profiles"
+	}
+	return filepath.Join(cache, "tailprof", "demo")
+}
+
+func newProfiler(o options, service, base string) (*tailprof.Profiler, error) {
+	config := tailprof.Config{Service: service, Dir: o.dir, Period: o.period, BaseURL: base}
+	if service == "payments" {
+		config.Timeline = tailprof.TimelineOff // a process has one flight recorder
+	}
 	if o.bucket != "" {
 		bucket, err := s3.New(s3.Config{URL: o.bucket})
 		if err != nil {

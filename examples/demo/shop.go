@@ -19,50 +19,69 @@ import (
 const slow = 800 * time.Millisecond
 
 type shop struct {
-	db       *sql.DB
+	// Each fault has a pool of its own, so that they can be shown at the same time.
+	orders, catalog, reports, accounts *sql.DB
+
 	carrier  *carrier
 	payments *payments
 
 	stockMu sync.Mutex
 	stock   int
 
-	recount, export *job
+	recount, archive *job
 }
 
-func openShop(prof *tailprof.Profiler) (*shop, error) {
+// openShop also starts the services that the shop calls. backend is the profiler of payments.
+func openShop(backend *tailprof.Profiler) (*shop, error) {
 	carrier, err := startCarrier()
 	if err != nil {
 		return nil, err
 	}
-	payments, err := startPayments(prof)
+	payments, err := startPayments(backend)
 	if err != nil {
 		carrier.close()
 		return nil, err
 	}
-	s := &shop{db: openDatabase(), carrier: carrier, payments: payments}
-	s.recount, s.export = startJob(s.recountStock), startJob(s.exportOrders)
+	s := &shop{
+		orders: openDatabase("orders-db", poolSize), catalog: openDatabase("catalog-db", 20),
+		reports: openDatabase("reports-db", poolSize), accounts: openDatabase("accounts-db", poolSize),
+		carrier: carrier, payments: payments,
+	}
+	s.recount, s.archive = startJob(s.recountStock), startJob(s.archiveOrders)
 	return s, nil
 }
 
 func (s *shop) close() {
 	s.recount.stop()
-	s.export.stop()
+	s.archive.stop()
 	s.carrier.close()
 	s.payments.close()
-	_ = s.db.Close()
+	for _, db := range []*sql.DB{s.orders, s.catalog, s.reports, s.accounts} {
+		_ = db.Close()
+	}
 }
 
 const index = `Fast:
   /products/{id}
   /health
+  /cart       needs a connection of the pool that /export uses
+  /report     leaks a connection
+  /sales      needs a connection of that pool
+  /transfer   takes a connection, and then a second one
 Slow:
   /sleep      sleeps; ?ms=N says how long, up to 10 minutes
   /invoice    computes on the CPU
   /stock      waits for a lock that a background job holds
   /orders     waits for a connection of an exhausted database/sql pool
+  /items      runs 200 like statements
+  /export     keeps a connection while it does slow work
   /shipping   waits for a slow HTTP service
   /search     fans out, and waits for the slowest shard
-  /checkout   waits for a slow gRPC call, which has a profile in the same trace
+  /checkout   waits for the gRPC service "payments", in which a job holds a lock
+Trouble, for 30 s or ?seconds=N:
+  /start/incident   exports hold the whole pool, beside healthy traffic
+  /start/leak       reports leak the whole pool, and /sales times out
+  /start/deadlock   transfers wait for each other's connections
 Their profiles:
   /profiles
 `
@@ -75,6 +94,12 @@ func (s *shop) route(r chi.Router) {
 	r.Get("/invoice", signInvoice)
 	r.Get("/stock", s.showStock)
 	r.Get("/orders", s.countOrders)
+	r.Get("/cart", s.showCart)
+	r.Get("/items", s.showItems)
+	r.Get("/export", s.export)
+	r.Get("/report", s.showReport)
+	r.Get("/sales", s.showSales)
+	r.Get("/transfer", s.transfer)
 	r.Get("/shipping", s.quoteShipping)
 	r.Get("/search", search)
 	r.Get("/checkout", s.checkOut)
@@ -141,35 +166,13 @@ func askWarehouse() int {
 	return 42
 }
 
-func (s *shop) countOrders(w http.ResponseWriter, r *http.Request) {
-	s.export.ensureRunning()
-	result, err := s.db.ExecContext(r.Context(), "UPDATE orders SET seen = true")
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusServiceUnavailable)
-		return
-	}
-	orders, _ := result.RowsAffected()
-	fmt.Fprintln(w, orders, "orders")
-}
-
-// exportOrders keeps every connection of the pool in a transaction while it works.
-func (s *shop) exportOrders(started func()) {
-	for range poolSize {
-		if tx, err := s.db.Begin(); err == nil {
-			defer func() { _ = tx.Commit() }()
-		}
-	}
-	started()
-	time.Sleep(slow)
-}
-
 func (s *shop) quoteShipping(w http.ResponseWriter, r *http.Request) {
 	req, err := http.NewRequestWithContext(r.Context(), http.MethodGet, s.carrier.url, nil)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}
-	resp, err := http.DefaultClient.Do(req)
+	resp, err := s.carrier.client.Do(req)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadGateway)
 		return

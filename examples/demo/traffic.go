@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-var slowRoutes = []string{"/sleep", "/invoice", "/stock", "/orders", "/shipping", "/search", "/checkout"}
+var slowRoutes = []string{"/sleep", "/invoice", "/stock", "/orders", "/items", "/shipping", "/search", "/checkout"}
 
 // visit calls every slow route once, all at the same time.
 func visit(ctx context.Context, base string) {
