@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -26,14 +27,14 @@ func (s *shop) showCart(w http.ResponseWriter, r *http.Request) {
 func (s *shop) countOrders(w http.ResponseWriter, r *http.Request) {
 	s.archive.ensureRunning()
 	var n int
-	err := s.orders.QueryRowContext(r.Context(), "SELECT count(*) FROM orders").Scan(&n)
+	err := s.history.QueryRowContext(r.Context(), "SELECT count(*) FROM orders").Scan(&n)
 	answer(w, n, "orders", err)
 }
 
 // archiveOrders keeps every connection of the pool in a transaction while it works.
 func (s *shop) archiveOrders(started func()) {
 	for range poolSize {
-		if tx, err := s.orders.Begin(); err == nil {
+		if tx, err := s.history.Begin(); err == nil {
 			defer func() { _ = tx.Commit() }()
 		}
 	}
@@ -42,9 +43,12 @@ func (s *shop) archiveOrders(started func()) {
 }
 
 func (s *shop) export(w http.ResponseWriter, r *http.Request) {
-	if err := s.writeCSV(r.Context(), w); err != nil {
+	var csv bytes.Buffer
+	if err := s.writeCSV(r.Context(), &csv); err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
 	}
+	_, _ = csv.WriteTo(w)
 }
 
 // writeCSV keeps its rows open while it does slow work, and so their connection.

@@ -20,7 +20,7 @@ const slow = 800 * time.Millisecond
 
 type shop struct {
 	// Each fault has a pool of its own, so that they can be shown at the same time.
-	orders, catalog, reports, accounts *sql.DB
+	orders, history, catalog, reports, accounts *sql.DB
 
 	carrier  *carrier
 	payments *payments
@@ -43,7 +43,7 @@ func openShop(backend *tailprof.Profiler) (*shop, error) {
 		return nil, err
 	}
 	s := &shop{
-		orders: openDatabase("orders-db", poolSize), catalog: openDatabase("catalog-db", 20),
+		orders: openDatabase("orders-db", poolSize), history: openDatabase("history-db", poolSize), catalog: openDatabase("catalog-db", 20),
 		reports: openDatabase("reports-db", poolSize), accounts: openDatabase("accounts-db", poolSize),
 		carrier: carrier, payments: payments,
 	}
@@ -56,7 +56,7 @@ func (s *shop) close() {
 	s.archive.stop()
 	s.carrier.close()
 	s.payments.close()
-	for _, db := range []*sql.DB{s.orders, s.catalog, s.reports, s.accounts} {
+	for _, db := range []*sql.DB{s.orders, s.history, s.catalog, s.reports, s.accounts} {
 		_ = db.Close()
 	}
 }
