@@ -48,3 +48,28 @@ func ExampleProfiler_Do() {
 	})
 	// Output: send invoices took over 20ms and ended ok
 }
+
+func ExampleProfiler_Begin() {
+	var prof *tailprof.Profiler // from New; nil is one that is switched off
+	serve := func(ctx context.Context, procedure string, handle func(context.Context) string) {
+		ctx, end := prof.Begin(ctx, tailprof.Request{Route: procedure})
+		status := "panic"
+		defer func() { end(status) }()
+		status = handle(ctx)
+	}
+	serve(context.Background(), "Orders.Get", func(context.Context) string { return "ok" })
+}
+
+func ExampleProfiler_Status() {
+	dir, _ := os.MkdirTemp("", "profiles")
+	defer os.RemoveAll(dir)
+	prof, err := tailprof.New(tailprof.Config{Dir: dir})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer prof.Close()
+
+	status := prof.Status()
+	fmt.Println(status.Health, status.Figures["slow_requests"], status.Sources["native"].On)
+	// Output: ok 0 false
+}

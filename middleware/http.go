@@ -29,6 +29,9 @@ func HTTP(prof *tailprof.Profiler, opts ...Option) func(http.Handler) http.Handl
 	for _, opt := range opts {
 		opt.apply(&o)
 	}
+	if !e.Off() {
+		o.deadlines.malformed = e.Stats().Counter(engine.MalformedDeadlines, "")
+	}
 	return func(next http.Handler) http.Handler {
 		if e.Off() {
 			return o.deadlines.enforceOnly(next)
@@ -40,7 +43,6 @@ func HTTP(prof *tailprof.Profiler, opts ...Option) func(http.Handler) http.Handl
 				h.mux = mux
 			}
 		}
-		h.deadlines.malformed = e.Stats().Counter(engine.MalformedDeadlines, "")
 		return h
 	}
 }
@@ -85,7 +87,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 	x := new(exchange)
 	x.engine, x.writer, x.outer, x.pattern = h.engine, w, r, r.Pattern
-	spec.Method, spec.Path, spec.RouteSLAs = knownMethod(r.Method), r.URL.Path, h.slas
+	spec.Method, spec.Path, spec.RouteSLAs = engine.KnownMethod(r.Method), r.URL.Path, h.slas
 	spec.Traceparent = traceparent.First(r.Header["Traceparent"])
 	if h.mux != nil {
 		x.later = laterRoute{h.mux, r.Method, r.Host, r.URL.Path, r.URL.RawPath, r.Pattern}
@@ -95,10 +97,10 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		spec.Route = x.route.pattern
 	}
 	if h.engine.ReadsHeaders() {
-		headers := new(headers)
-		headers.of.Store(r)
-		defer headers.of.Store(nil)
-		spec.Header = headers.get
+		var headers engine.Headers
+		headers.Lend(func(name string) string { return header(r, name) })
+		defer headers.Return()
+		spec.Header = headers.Get
 	}
 	skip := h.skip != nil && h.skips(r)
 	if skip && (r.Method == "PRI" || r.Header["Http2-Settings"] != nil) {
@@ -175,32 +177,9 @@ func (x *exchange) takeRoute() {
 	}
 }
 
-// headers lends a request's headers to Config.GroupBy until the handler returns.
-// The request's context reaches it, and the host may keep that for long.
-type headers struct{ of atomic.Pointer[http.Request] }
-
-func (h *headers) get(name string) string {
-	r := h.of.Load()
-	if r == nil {
-		return ""
-	}
+func header(r *http.Request, name string) string {
 	if http.CanonicalHeaderKey(name) == "Host" { // the server moves it
 		return r.Host
 	}
 	return r.Header.Get(name)
-}
-
-// knownMethod bounds the methods, which clients can make up.
-func knownMethod(method string) string {
-	switch method {
-	// Constants compare faster than text that came from the connection.
-	case http.MethodGet, "":
-		return http.MethodGet
-	case http.MethodPost:
-		return http.MethodPost
-	case http.MethodHead, http.MethodPut, http.MethodPatch, http.MethodDelete,
-		http.MethodConnect, http.MethodOptions, http.MethodTrace, "QUERY":
-		return method
-	}
-	return "OTHER"
 }

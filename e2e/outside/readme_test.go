@@ -41,23 +41,12 @@ func main() {
 mux := http.NewServeMux()
 mux.HandleFunc("/slow", slowly)
 ` + body + "}\n"
-	if err := os.WriteFile(filepath.Join(module, "main.go"), []byte(source), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	goCommand := func(cgo string, args ...string) string {
-		cmd := exec.Command("go", args...)
-		cmd.Dir, cmd.Env = module, append(cmd.Environ(), "CGO_ENABLED="+cgo, "GOWORK=off")
-		out, err := cmd.CombinedOutput()
-		if err != nil {
-			t.Fatalf("go %s: %v\n%s", args, err, out)
-		}
-		return string(out)
-	}
-	goCommand("0", "mod", "init", "example.com/service")
-	goCommand("0", "mod", "edit", "-replace", "github.com/tailprof/tailprof="+checkout)
-	goCommand("0", "mod", "tidy")
+	writeFile(t, module, "main.go", source)
+	goIn(t, module, "0", "mod", "init", "example.com/service")
+	goIn(t, module, "0", "mod", "edit", "-replace", "github.com/tailprof/tailprof="+checkout)
+	goIn(t, module, "0", "mod", "tidy")
 
-	linked := goCommand("1", "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{if .CgoFiles}} needs-cgo{{end}}{{else}}{{.ImportPath}}{{end}}")
+	linked := goIn(t, module, "1", "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{if .CgoFiles}} needs-cgo{{end}}{{else}}{{.ImportPath}}{{end}}")
 	for line := range strings.Lines(linked) {
 		if regexp.MustCompile(`grpc|aws|otel/sdk|needs-cgo|^(net/http/pprof|expvar|testing)\n`).MatchString(line) {
 			t.Errorf("the snippet links %s", line)
@@ -65,7 +54,7 @@ mux.HandleFunc("/slow", slowly)
 	}
 
 	for _, cgo := range []string{"0", "1"} {
-		goCommand(cgo, "build", "-o", "service")
+		goIn(t, module, cgo, "build", "-o", "service")
 		service := exec.Command(filepath.Join(module, "service"))
 		service.Env = []string{"HOME=" + t.TempDir()}
 		if err := service.Start(); err != nil {

@@ -4,11 +4,13 @@ package recipes
 import (
 	"context"
 	"net/http"
+	"strconv"
 
 	"connectrpc.com/connect"
 	"github.com/gin-gonic/gin"
 	"github.com/go-chi/chi/v5"
 	"github.com/labstack/echo/v4"
+	"github.com/valyala/fasthttp"
 	"go.opentelemetry.io/contrib/instrumentation/google.golang.org/grpc/otelgrpc"
 	"go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp"
 	"google.golang.org/grpc"
@@ -87,6 +89,19 @@ func withGRPC(prof *tailprof.Profiler) *grpc.Server {
 	opts := grpcprof.ServerOptions(prof)
 	opts = append(opts, grpc.StatsHandler(otelgrpc.NewServerHandler())) // and any others
 	return grpc.NewServer(opts...)
+}
+
+func withFastHTTP(prof *tailprof.Profiler, route string, handle func(context.Context, *fasthttp.RequestCtx)) fasthttp.RequestHandler {
+	return func(c *fasthttp.RequestCtx) {
+		ctx, end := prof.Begin(context.Background(), tailprof.Request{
+			Method: string(c.Method()), Route: route, Path: string(c.Path()),
+			Header: func(name string) string { return string(c.Request.Header.Peek(name)) },
+		})
+		status := "panic"
+		defer func() { end(status) }()
+		handle(ctx, c)
+		status = strconv.Itoa(c.Response.StatusCode())
+	}
 }
 
 func withOtelHTTP(prof *tailprof.Profiler, mux *http.ServeMux) http.Handler {

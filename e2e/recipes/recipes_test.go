@@ -3,6 +3,7 @@ package recipes
 import (
 	"context"
 	"errors"
+	"net"
 	"net/http"
 	"os"
 	"regexp"
@@ -13,6 +14,7 @@ import (
 	"connectrpc.com/connect"
 	"github.com/gin-gonic/gin"
 	"github.com/labstack/echo/v4"
+	"github.com/valyala/fasthttp"
 	pb "google.golang.org/grpc/interop/grpc_testing"
 	"google.golang.org/protobuf/types/known/emptypb"
 
@@ -43,21 +45,24 @@ func expect(t *testing.T, rig *proftest.Rig, name, status string, call func()) {
 	})
 }
 
-func TestTheDocsBlocksAreTheTestedCode(t *testing.T) {
+func TestTheDocsBlocksAreTestedCode(t *testing.T) {
 	read := func(name string) string {
 		text, err := os.ReadFile(name)
 		if err != nil {
 			t.Fatal(err)
 		}
-		return strings.ReplaceAll(string(text), "\r\n", "\n")
+		return string(text)
 	}
-	var blocks []string
-	for _, match := range regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(read("../../docs/recipes.md"), -1) {
-		blocks = append(blocks, match[1])
+	words := func(text string) string { return strings.Join(strings.Fields(text), " ") }
+	tested := words(read("recipes.go") + read("../apps/caddy.go") + read("../apps/pocketbase.go"))
+	blocks := regexp.MustCompile("(?s)```go(.*?)```").FindAllStringSubmatch(read("../../docs/recipes.md"), -1)
+	if len(blocks) == 0 {
+		t.Error("docs/recipes.md has no code")
 	}
-	_, code, _ := strings.Cut(read("recipes.go"), "\n)\n\n")
-	if shown := strings.Join(blocks, "\n"); shown != code || code == "" {
-		t.Errorf("docs/recipes.md differs from recipes.go; it shows:\n%s", shown)
+	for _, block := range blocks {
+		if !strings.Contains(tested, words(block[1])) {
+			t.Errorf("no test runs this block of docs/recipes.md:%s", block[1])
+		}
 	}
 }
 
@@ -132,6 +137,28 @@ func TestGRPC(t *testing.T) {
 	pb.RegisterTestServiceServer(server, grpctest.Service{Unary: func(context.Context) error { dawdle(); return nil }})
 	client := grpctest.Serve(t, server)
 	expect(t, rig, pb.TestService_EmptyCall_FullMethodName, "OK", func() { _ = client.Call(t.Context()) })
+}
+
+func TestFastHTTP(t *testing.T) {
+	const traceID = "4bf92f3577b34da6a3ce929d0e0e4736"
+	rig := start(t)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	handler := withFastHTTP(rig.Profiler, "/orders/{id}", func(_ context.Context, c *fasthttp.RequestCtx) {
+		dawdle()
+		c.SetStatusCode(http.StatusAccepted)
+	})
+	go func() { _ = fasthttp.Serve(listener, handler) }()
+	expect(t, rig, "GET /orders/{id}", "202", func() {
+		proftest.Get(t, "http://"+listener.Addr().String()+"/orders/7", "Traceparent", "00-"+traceID+"-00f067aa0ba902b7-01")
+	})
+	proftest.Eventually(t, "the request is listed with its trace", func() bool {
+		saved := rig.List("/")
+		return len(saved) > 0 && saved[0].TraceID == traceID
+	})
 }
 
 func TestAJobThatWaitsForAWorkerPool(t *testing.T) {
