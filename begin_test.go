@@ -2,6 +2,7 @@ package tailprof_test
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"github.com/tailprof/tailprof/grouping"
 	"github.com/tailprof/tailprof/internal/label"
 	"github.com/tailprof/tailprof/internal/testutil/proftest"
+	"github.com/tailprof/tailprof/report"
 )
 
 func TestBeginCopiesWhatTheServerWillReuse(t *testing.T) {
@@ -64,6 +66,34 @@ func TestEndRestoresTheLabelsOfItsOwnGoroutineOnly(t *testing.T) {
 	if groups := rig.Groups(); groups["elsewhere"] != 1 || groups["(no route)"] != 1 {
 		t.Errorf("the groups are %v", groups)
 	}
+}
+
+func sleepInHandler() { time.Sleep(beat) }
+
+func TestBeginTellsTheHandlerFromItsChildren(t *testing.T) {
+	rig := proftest.Start(t, brisk())
+	proftest.Retry(t, func() error {
+		done := make(chan struct{})
+		defer close(done)
+		_, end := rig.Begin(t.Context(), tailprof.Request{Route: "Orders.Get"})
+		for range 2 {
+			go func() { <-done }()
+		}
+		took := timed(sleepInHandler)
+		end("ok")
+		for _, lane := range rig.Next().Lanes {
+			var slept time.Duration
+			for _, iv := range lane.Intervals {
+				if slices.ContainsFunc(iv.Stack, func(f *report.Frame) bool { return strings.HasSuffix(f.Func, ".sleepInHandler") }) {
+					slept += iv.Duration()
+				}
+			}
+			if lane.Role == report.Handler {
+				return proftest.Near("the handler's sleep", slept, took, 0.2)
+			}
+		}
+		return errors.New("no lane is the handler's")
+	})
 }
 
 func TestStatusIsThatOfThePage(t *testing.T) {

@@ -37,6 +37,7 @@ func (e *Engine) BeginByHand(ctx context.Context, in ByHand) (context.Context, f
 		spec.Header, spec.Traceparent = headers.Get, headers.Get("traceparent")
 	}
 	r := e.Begin(ctx, &spec)
+	r.NoteEntry()
 	labels := r.Enter(ctx)
 	var ended atomic.Bool
 	return r.Context(), func(status string) {

@@ -77,7 +77,8 @@ type Request struct {
 
 // detail is what few requests need.
 type detail struct {
-	bag         *Bag // nil until it is sampled
+	entry       uintptr // see NoteEntry
+	bag         *Bag    // nil until it is sampled
 	annotations annotations
 	attached    attached
 	cancelled   string

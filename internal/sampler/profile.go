@@ -25,7 +25,7 @@ func (t *Requests) profile(subjects []subject) error {
 				found := t.describe(&g)
 				if found.Role, found.Phase = c.Role, c.Phase; c.Role == report.Handler {
 					if found.Role = report.Child; c.request.Goroutine() == owner.Goroutine() {
-						found.rank = handlerRank(g.PCs, found.Stack)
+						found.rank = handlerRank(owner, g.PCs, found.Stack)
 					}
 				}
 				s.add(found, t.MaxGoroutines)
@@ -43,14 +43,14 @@ const rankCut = 1
 // handlerRank says how surely a goroutine is the handler, since a profile has no
 // ids: the more marker frames the surer, and with none, a stack whose root was
 // cut off may be.
-func handlerRank(pcs []uintptr, named report.Stack) (rank int) {
+func handlerRank(r *request.Request, pcs []uintptr, named report.Stack) (rank int) {
 	for _, pc := range pcs {
 		if pc == request.HandlePC() {
 			rank += 2
 		}
 	}
 	// gRPC decodes and encodes messages outside every hook that has a frame.
-	if stack.Calls(named[:min(len(named), 4)], "google.golang.org/grpc.(*Server).handleStream") {
+	if stack.Calls(named[:min(len(named), 4)], "google.golang.org/grpc.(*Server).handleStream") || r.HasEntry(pcs) {
 		rank += 2
 	}
 	if rank == 0 && stack.IsCut(named) {

@@ -2,6 +2,7 @@ package grpcprof
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -145,6 +146,9 @@ func (c *call) end(err error) {
 	defer c.labels.Restore()
 	defer c.stopWatching()
 	r := c.request.Load()
+	if err != nil && errors.Is(c.Err(), context.DeadlineExceeded) { // outside the handler, perhaps
+		r.NoteCancellation()
+	}
 	r.SetStatus(status.Code(err).String(), false)
 	c.server.engine.End(r)
 }

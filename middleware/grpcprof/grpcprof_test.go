@@ -338,3 +338,32 @@ func TestTheHTTPPackagesLinkNeitherGRPCNorTheSDK(t *testing.T) {
 		}
 	}
 }
+
+// gRPC cancels every call's context when it writes the status.
+func TestOnlyACallThatWasCutShortIsCancelled(t *testing.T) {
+	results, entered := make(chan error, 1), make(chan struct{}, 3)
+	rig, client := start(t, tailprof.Config{SLA: time.Hour, Timeline: tailprof.TimelineOff}, grpctest.Service{Unary: func(ctx context.Context) error {
+		execctx.From(ctx).Capture()
+		entered <- struct{}{}
+		select {
+		case err := <-results:
+			return err
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}})
+	for _, result := range []error{nil, status.Error(codes.DeadlineExceeded, "of a backend")} {
+		results <- result
+		_ = client.Call(t.Context())
+		<-entered
+		if r := rig.Next(); r.Cancelled != "" {
+			t.Errorf("a call that ended %s is cancelled: %s", r.Status, r.Cancelled)
+		}
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	go func() { <-entered; cancel() }()
+	_ = client.Call(ctx)
+	if r := rig.Next(); r.Cancelled != "context canceled" {
+		t.Errorf("the call that its caller left has %q", r.Cancelled)
+	}
+}

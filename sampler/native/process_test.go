@@ -3,7 +3,9 @@ package native_test
 import (
 	"context"
 	"testing"
+	"time"
 
+	"github.com/tailprof/tailprof"
 	"github.com/tailprof/tailprof/internal/testutil/nativetest"
 	"github.com/tailprof/tailprof/report"
 )
@@ -24,9 +26,15 @@ func TestMain(m *testing.M) {
 func TestAJobOnTheMainGoroutineHasItsFrames(t *testing.T) {
 	needsFastPath(t)
 	lib := nativetest.Load(t, "work.c")
-	p := start(t, hardest())
-	onMain <- func() { p.run("job", func(context.Context) { lib.Call("compute_then_doze", 200_000) }) }
-	if all := p.next().Profile(report.AllView); timeIn(all, "compute_then_doze;compute;") == 0 || timeIn(all, "compute_then_doze;doze;") == 0 {
-		t.Errorf("no frames of C in %v", nativetest.Fold(all.Samples[0].Stack))
+	for _, mode := range []tailprof.TimelineMode{tailprof.TimelineOff, tailprof.TimelineAlways} {
+		config := hardest()
+		config.Timeline = mode
+		p := start(t, config)
+		onMain <- func() { p.run("job", func(context.Context) { lib.Call("compute_then_doze", 200_000) }) }
+		all := p.next().Profile(report.AllView)
+		if inC := timeIn(all, "compute_then_doze;"); inC < time.Duration(all.Total())/2 {
+			t.Errorf("in mode %d, %v of %v has frames of C", mode, inC, time.Duration(all.Total()))
+		}
+		p.Close()
 	}
 }

@@ -1,20 +1,14 @@
 package e2etest
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"io"
 	"runtime/debug"
-	"runtime/pprof"
 	"runtime/trace"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
-
-	"github.com/google/pprof/profile"
-	xtrace "golang.org/x/exp/trace"
 
 	"github.com/tailprof/tailprof"
 	"github.com/tailprof/tailprof/internal/testutil/proftest"
@@ -44,27 +38,6 @@ func wantTicks(t *testing.T, rig *proftest.Rig, why string) *report.Report {
 	})
 	awaitTimeline(t, rig, false, why)
 	return rep
-}
-
-func TestTheCPUProfilerAndAHostsTraceWorkMeanwhile(t *testing.T) {
-	var cpu, events bytes.Buffer
-	if err := errors.Join(pprof.StartCPUProfile(&cpu), trace.Start(&events)); err != nil {
-		t.Skip("the test binary is being profiled:", err)
-	}
-	retry(t, usual(threshold), wantExact)
-	trace.Stop()
-	pprof.StopCPUProfile()
-
-	if _, err := profile.Parse(&cpu); err != nil {
-		t.Errorf("the CPU profile: %v", err)
-	}
-	reader, err := xtrace.NewReader(&events)
-	for err == nil {
-		_, err = reader.ReadEvent()
-	}
-	if !errors.Is(err, io.EOF) {
-		t.Errorf("the host's trace: %v", err)
-	}
 }
 
 func TestAHostsTraceMayStartAndStopDuringARecording(t *testing.T) {

@@ -1,4 +1,4 @@
-package generation
+package trace_test
 
 import (
 	"bytes"
@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"golang.org/x/exp/trace"
+
+	"github.com/tailprof/tailprof/internal/sampler/flight/generation"
 )
 
 // everything does, until stop is closed, all that makes events.
@@ -82,7 +84,7 @@ func (f facts) add(goroutine int64, at time.Duration, what ...any) {
 	f[goroutine] = append(f[goroutine], fact{fmt.Sprintln(what...), at})
 }
 
-func ourFacts(t *testing.T, generations []*Raw) facts {
+func ourFacts(t *testing.T, generations []*generation.Raw) facts {
 	found := facts{}
 	states := [...]trace.GoState{trace.GoUndetermined, trace.GoRunnable, trace.GoRunning, trace.GoSyscall, trace.GoWaiting, trace.GoNotExist}
 	for _, g := range generations {
@@ -96,22 +98,22 @@ func ourFacts(t *testing.T, generations []*Raw) facts {
 			}
 			return stack
 		}
-		if err := r.Each(func(ev *Event) {
+		if err := r.Each(func(ev *generation.Event) {
 			id, at := int64(r.ID(ev.Goroutine)), time.Duration(g.Began)+ev.At
 			switch {
-			case ev.Kind == Transition && ev.From == Unknown:
+			case ev.Kind == generation.Transition && ev.From == generation.Unknown:
 				found.add(id, at, "is", states[ev.To], frames(ev.Stack))
-			case ev.Kind == Transition && (ev.From == Waiting || ev.From == Gone):
+			case ev.Kind == generation.Transition && (ev.From == generation.Waiting || ev.From == generation.Gone):
 				found.add(id, at, states[ev.From], states[ev.To], frames(ev.Stack), r.ID(ev.Cause), frames(ev.CauseStack))
-			case ev.Kind == Transition:
+			case ev.Kind == generation.Transition:
 				found.add(id, at, states[ev.From], states[ev.To], frames(ev.Stack), r.String(ev.Text))
-			case ev.Kind == AssistBegin || ev.Kind == AssistEnd:
+			case ev.Kind == generation.AssistBegin || ev.Kind == generation.AssistEnd:
 				found.add(id, at, "assist", frames(ev.Stack))
-			case ev.Kind == WorldStopping:
+			case ev.Kind == generation.WorldStopping:
 				found.add(0, at, "stop-the-world ("+r.String(ev.Text)+")")
-			case ev.Kind == Collection:
+			case ev.Kind == generation.Collection:
 				found.add(0, at, "GC concurrent mark phase")
-			case ev.Kind == Sample && id != 0:
+			case ev.Kind == generation.Sample && id != 0:
 				found.add(-id, at, frames(ev.Stack))
 			}
 		}); err != nil {
@@ -188,16 +190,22 @@ func TestEventsAgreeWithGosOwnDecoder(t *testing.T) {
 	}
 	stop := make(chan struct{})
 	wait := everything(t, stop)
-	flight := record(t)
+	flight := rtrace.NewFlightRecorder(rtrace.FlightRecorderConfig{MinAge: time.Minute})
+	if err := flight.Start(); err != nil {
+		t.Fatal(err)
+	}
+	defer flight.Stop()
 	for range 4 {
 		time.Sleep(30 * time.Millisecond)
 		runtime.GC()
-		split(t, flight, Splitter{})
+		if _, err := flight.WriteTo(io.Discard); err != nil { // which ends a generation
+			t.Fatal(err)
+		}
 	}
 	close(stop)
 	wait()
 	var snapshot bytes.Buffer
-	splitter := Splitter{Limit: 1 << 30}
+	splitter := generation.Splitter{Limit: 1 << 30}
 	if _, err := flight.WriteTo(io.MultiWriter(&snapshot, &splitter)); err != nil {
 		t.Fatal(err)
 	}
