@@ -11,6 +11,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tailprof/tailprof/internal/label"
 )
@@ -102,18 +103,29 @@ func (f Func) appendText(text []byte) []byte {
 	return text
 }
 
-// isStandard reports whether the function is part of the standard library.
-func (f Func) isStandard() bool {
-	known, _ := FuncAt(reflect.ValueOf(runtime.Gosched).Pointer())
+// Word returns the word at addr, or 0 if it cannot be read.
+func Word(addr uintptr) uintptr {
+	defer label.EndProbe(debug.SetPanicOnFault(true))
+	return label.Peek[uintptr](addr)
+}
+
+// IsStandard reports whether the function is part of the standard library.
+func (f Func) IsStandard() bool {
 	file := f.file()
-	if root, _, _ := strings.Cut(known.file(), "runtime/proc.go"); root != "" {
+	root, mainModule := sourceRoots()
+	if root != "" {
 		return strings.HasPrefix(file, root)
 	}
 	// With -trimpath, any other file's name begins with the path of its module.
 	first, _, _ := strings.Cut(file, "/")
-	if strings.ContainsAny(first, ".@") {
-		return false
-	}
-	info, ok := debug.ReadBuildInfo()
-	return !ok || !strings.HasPrefix(file, info.Main.Path+"/")
+	return !strings.ContainsAny(first, ".@<") && !strings.HasPrefix(file, mainModule+"/")
 }
+
+var sourceRoots = sync.OnceValues(func() (standard, mainModule string) {
+	file := Func{Entry: reflect.ValueOf(runtime.GC).Pointer()}.file()
+	standard = file[:max(0, strings.LastIndex(file, "runtime/"))]
+	if info, ok := debug.ReadBuildInfo(); ok {
+		mainModule = info.Main.Path
+	}
+	return standard, mainModule
+})

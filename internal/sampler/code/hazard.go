@@ -26,7 +26,7 @@ var recorderHazard = sync.OnceValues(func() (string, bool) {
 	for f := range functions() {
 		if _, ok := lengthArgument[runtime.FuncForPC(f.Entry).Name()]; ok && abortsOnLongStrings() {
 			annotations = append(annotations, f)
-		} else if followsFramePointers(initialGODEBUG) && f.IsAssembly() && losesFramePointer(f, maxJumps) && !f.isStandard() {
+		} else if followsFramePointers(initialGODEBUG) && f.IsAssembly() && losesFramePointer(f, maxJumps) && !f.IsStandard() {
 			clobberers = append(clobberers, f)
 		}
 	}
