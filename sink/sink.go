@@ -3,6 +3,7 @@ package sink
 
 import (
 	"context"
+	"errors"
 
 	"github.com/tailprof/tailprof/report"
 )
@@ -28,4 +29,9 @@ type Capture struct {
 type Func func(ctx context.Context, c Capture) error
 
 // Save calls f.
-func (f Func) Save(ctx context.Context, c Capture) error { return f(ctx, c) }
+func (f Func) Save(ctx context.Context, c Capture) error {
+	if f == nil {
+		return errors.New("sink: the Func is nil")
+	}
+	return f(ctx, c)
+}

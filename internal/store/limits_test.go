@@ -38,15 +38,18 @@ func TestSearchStopsWithAWarningAndGoesOnFromThere(t *testing.T) {
 	})
 }
 
-type periodList []store.StoredPeriod
+type periodList struct {
+	store.Reader
+	periods []store.StoredPeriod
+}
 
 func (l periodList) Periods(context.Context, store.Filter) ([]store.StoredPeriod, []string, error) {
-	return l, nil, nil
+	return l.periods, nil, nil
 }
 
 func TestSumOfPeriodsSaysWhatItLeftOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var list periodList
+		var list []store.StoredPeriod
 		for n := range store.MaxPeriods + 1 {
 			p := storetest.Period("a", n, "g")
 			list = append(list, store.StoredPeriod{From: p.From, To: p.To, Load: func(context.Context, bool) (*period.Period, error) {
@@ -56,7 +59,7 @@ func TestSumOfPeriodsSaysWhatItLeftOut(t *testing.T) {
 				return p, nil
 			}})
 		}
-		sum, err := store.GroupsOf(t.Context(), list, store.Filter{})
+		sum, err := store.GroupsOf(t.Context(), periodList{holding(t, nil), list}, store.Filter{})
 		storetest.Must(t, err)
 		if sum.Groups[0].SlowRequests != store.MaxPeriods-1 || !sum.From.Equal(list[1].From) ||
 			len(sum.Warnings) != 2 || !strings.Contains(sum.Warnings[0], "torn") || !strings.Contains(sum.Warnings[1], "newest 2500") {

@@ -51,11 +51,17 @@ func NewPager(q Query) (*Pager, error) {
 	if to := (Position{Start: Nanos(q.To)}); !q.To.IsZero() && to.Compare(p.Before) < 0 {
 		p.Before = to
 	}
+	if in := q.Incident; in != nil {
+		p.Since = max(p.Since, Nanos(in.From))
+		if end := (Position{Start: Nanos(in.To) + 1}); end.Compare(p.Before) < 0 {
+			p.Before = end
+		}
+	}
 	return p, nil
 }
 
 // Offer adds s to the page if it matches, and reports whether the pager wants
-// more. It calls load only to search among the request's functions.
+// more. It calls load only to search among the request's calls and functions.
 func (p *Pager) Offer(s report.Summary, load func() (*report.Report, error)) (more bool) {
 	at := PositionOf(s)
 	if at.Compare(p.Before) >= 0 {
@@ -102,17 +108,43 @@ func (p *Pager) Page() Page {
 
 // MustOpen reports whether only the request's report can tell if it matches.
 func (p *Pager) MustOpen(s report.Summary) bool {
-	return p.search != "" && p.passesFilter(s) && !p.isIn(s.Name) && !p.isIn(s.Verdict)
+	return p.search != "" && p.query.passes(s) && !summaryHas(s, p.search)
 }
 
-func (p *Pager) passesFilter(s report.Summary) bool {
-	q := p.query
-	return s.Duration >= q.Min && (q.Group == nil || *q.Group == s.Group) && q.hasOrigin(s.Service, s.Instance, s.Build)
+// Matches reports whether a request matches q by its summary alone, so a search
+// leaves out its calls and functions.
+func (q Query) Matches(s report.Summary) bool {
+	return q.passes(s) && !s.Start.Before(q.From) && (q.To.IsZero() || s.Start.Before(q.To)) && summaryHas(s, strings.ToLower(q.Search))
+}
+
+// passes tests all of q but its time range and its search.
+func (q Query) passes(s report.Summary) bool {
+	return s.Duration >= q.Min && (q.Group == nil || *q.Group == s.Group) && q.hasOrigin(s.Service, s.Instance, s.Build) &&
+		q.HasRoute(s.Name) && (q.Incident == nil || q.Incident.Has(PositionOf(s).ID))
+}
+
+// HasRoute reports whether requests of this name are of q's route.
+func (q Query) HasRoute(name string) bool {
+	if q.Route == "" || q.Route == name {
+		return true
+	}
+	method, path, _ := strings.Cut(name, " ")
+	route := strings.TrimSpace(q.Route)
+	typedMethod, typedPath, _ := strings.Cut(route, " ")
+	return route == name || route == path || strings.EqualFold(typedMethod, method) && strings.TrimSpace(typedPath) == path
+}
+
+func summaryHas(s report.Summary, lower string) bool {
+	return anyHas(lower, s.Name, s.Verdict, s.Culprit, s.WaitsFor) || lower == s.ID || lower == s.TraceID
+}
+
+func anyHas(lower string, texts ...string) bool {
+	return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(strings.ToLower(text), lower) })
 }
 
 func (p *Pager) matches(s report.Summary, load func() (*report.Report, error)) bool {
 	if !p.MustOpen(s) {
-		return p.passesFilter(s)
+		return p.query.passes(s)
 	}
 	p.searched++
 	r, err := load()
@@ -123,20 +155,19 @@ func (p *Pager) matches(s report.Summary, load func() (*report.Report, error)) b
 		return false
 	}
 	seen := map[*report.Frame]bool{}
-	calls := func(iv report.Interval) bool {
+	runs := func(iv report.Interval) bool {
 		return slices.ContainsFunc(iv.Stack, func(f *report.Frame) bool {
 			if seen[f] {
 				return false
 			}
 			seen[f] = true
-			return p.isIn(f.Func)
+			return anyHas(p.search, f.Func)
 		})
 	}
-	return slices.ContainsFunc(r.Critical, calls) ||
-		slices.ContainsFunc(r.Lanes, func(l report.Lane) bool { return slices.ContainsFunc(l.Intervals, calls) })
+	return slices.ContainsFunc(r.Calls, func(c report.Call) bool { return anyHas(p.search, c.Target, c.What) }) ||
+		slices.ContainsFunc(r.Critical, runs) ||
+		slices.ContainsFunc(r.Lanes, func(l report.Lane) bool { return slices.ContainsFunc(l.Intervals, runs) })
 }
-
-func (p *Pager) isIn(text string) bool { return strings.Contains(strings.ToLower(text), p.search) }
 
 func (f Filter) hasOrigin(service, instance, build string) bool {
 	return (f.Service == "" || f.Service == service) && (f.Instance == "" || f.Instance == instance) && (f.Build == "" || f.Build == build)

@@ -34,6 +34,7 @@ type StoredPeriod struct {
 // PeriodLister is a Reader that can name its periods one by one, which lets
 // [Union] count once a period that several readers hold.
 type PeriodLister interface {
+	Reader
 	// Periods returns at least the periods that match f, or the newest
 	// MaxPeriods and one more.
 	Periods(ctx context.Context, f Filter) (periods []StoredPeriod, warnings []string, err error)
@@ -55,13 +56,14 @@ func GroupsOf(ctx context.Context, l PeriodLister, f Filter) (Groups, error) {
 	if err != nil {
 		return Groups{}, err
 	}
-	groups, err := sumPeriods(ctx, periods, f)
+	groups, err := sumPeriods(ctx, l, periods, f)
 	groups.Warnings = append(warnings, groups.Warnings...)
 	return groups, err
 }
 
-// sumPeriods adds up the periods, newest first, as far as its limits allow.
-func sumPeriods(ctx context.Context, stored []StoredPeriod, f Filter) (Groups, error) {
+// sumPeriods adds up the periods, newest first, as far as its limits allow, and
+// then the requests of r that are in none.
+func sumPeriods(ctx context.Context, r Reader, stored []StoredPeriod, f Filter) (Groups, error) {
 	stored = distinctPeriods(stored)
 	slices.SortStableFunc(stored, func(a, b StoredPeriod) int { return b.To.Compare(a.To) })
 	began, allowed := time.Now(), maxCountsTime
@@ -97,6 +99,9 @@ func sumPeriods(ctx context.Context, stored []StoredPeriod, f Filter) (Groups, e
 		groups.Warnings = append(groups.Warnings, fmt.Sprintf(
 			"Only the newest %d periods are added up; those that ended by %s are left out. Narrow the time range, or choose a service or an instance.",
 			done, stored[done].To.UTC().Format(time.RFC3339)))
+		if f.From.Before(stored[done].To) {
+			f.From = stored[done].To
+		}
 	}
 	return groups, ctx.Err()
 }

@@ -24,12 +24,22 @@ type Spool interface {
 	ClaimSpool() (saved <-chan struct{}, ok bool)
 	// Unsent returns the newest files that await upload, up to limit. It leaves
 	// out running requests, except for this instance's if it is closing.
-	Unsent(ctx context.Context, limit int, closing bool) ([]Parcel, error)
+	Unsent(ctx context.Context, limit int, closing bool) ([]Upload, error)
 }
 
-// Parcel is a pprof file that awaits upload.
-type Parcel struct {
-	IsPeriod bool
+// Content says what a stored file holds.
+type Content int
+
+// The values of [Content].
+const (
+	ReportFile Content = iota
+	PeriodFile
+	CountsFile
+)
+
+// Upload is a file that awaits upload.
+type Upload struct {
+	Content Content
 	// Read returns the file, or ErrNotFound if it was evicted or replaced since.
 	Read func() ([]byte, error)
 	// Sent takes the file off the list.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tailprof/tailprof/internal/format/period"
+	"github.com/tailprof/tailprof/internal/store/incident"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -27,9 +28,12 @@ type Filter struct {
 type Query struct {
 	Filter
 	Min    time.Duration
-	Search string // part of a function name, request name or verdict, in any case
-	Limit  int    // at least 1
-	Cursor string // a Page's Next
+	Search string // part of a request's name, verdict or culprit, or of a call or function, in any case
+	Route  string // a request's name, with or without its method
+	// Incident keeps only the requests of an incident from [FindIncident].
+	Incident *incident.Incident
+	Limit    int    // at least 1
+	Cursor   string // a Page's Next
 }
 
 // Page is a list of requests.
@@ -58,6 +62,8 @@ type Reader interface {
 	Load(ctx context.Context, s report.Summary) (*report.Report, error)
 	// Groups returns the groups' counts, and their samples only if f.Group is set.
 	Groups(ctx context.Context, f Filter) (Groups, error)
+	// Records returns what incidents are made of: at least what matches f.
+	Records(ctx context.Context, f Filter) (Records, error)
 }
 
 // Store is the local store. It is safe for concurrent use.
@@ -66,6 +72,11 @@ type Store interface {
 	// SaveReport keeps r in place of any earlier report of the same request.
 	// When it returns nil, the report survives the death of the process.
 	SaveReport(r *report.Report) error
+	// SaveEncoded is SaveReport for a caller that has pproffmt.EncodeReport(r) already.
+	SaveEncoded(r *report.Report, file []byte) error
+	// SaveCounts adds slow requests that will have no report. Each call writes one
+	// small file. After an error they are still held, and the next call saves them.
+	SaveCounts(counts []incident.Count) error
 	// Discard removes the partial report of a request that will have no final one.
 	Discard(id string)
 	SavePeriod(p *period.Period) error

@@ -58,7 +58,7 @@ func (u union) List(ctx context.Context, q Query) (Page, error) {
 		}
 	}
 	merged.Requests = slices.DeleteFunc(distinct(merged.Requests), func(s report.Summary) bool { return PositionOf(s).Compare(horizon) < 0 })
-	slices.SortFunc(merged.Requests, func(a, b report.Summary) int { return PositionOf(b).Compare(PositionOf(a)) })
+	slices.SortFunc(merged.Requests, newestFirst)
 	if limit := max(q.Limit, 1); len(merged.Requests) > limit {
 		merged.Requests = merged.Requests[:limit]
 		merged.Next = PositionOf(merged.Requests[limit-1]).Cursor()
@@ -103,6 +103,7 @@ func (u union) Groups(ctx context.Context, f Filter) (Groups, error) {
 	type answer struct {
 		Groups                // from a reader that can only add up
 		stored []StoredPeriod // from the others
+		lister Reader
 	}
 	answers, warnings, err := askAll(ctx, u, loadPatience, func(ctx context.Context, r Reader) (a answer, err error) {
 		lister, ok := r.(PeriodLister)
@@ -114,23 +115,27 @@ func (u union) Groups(ctx context.Context, f Filter) (Groups, error) {
 			a.stored, a.Warnings, err = lister.Periods(ctx, f)
 			return a, err
 		})
+		got.value.lister = r
 		return got.value, got.err
 	})
 	if err != nil {
 		return Groups{}, err
 	}
 	var (
-		stored []StoredPeriod
-		sums   []*period.Period
+		stored  []StoredPeriod
+		sums    []*period.Period
+		listers union
 	)
 	for _, a := range answers {
 		stored = append(stored, a.stored...)
 		warnings = append(warnings, a.Warnings...)
 		if a.Period != nil {
 			sums = append(sums, a.Period)
+		} else {
+			listers = append(listers, a.lister)
 		}
 	}
-	groups, err := sumPeriods(ctx, stored, f)
+	groups, err := sumPeriods(ctx, listers, stored, f)
 	if err != nil {
 		return Groups{}, err
 	}
@@ -143,9 +148,9 @@ func GroupsWith(ctx context.Context, r Reader, unsaved *period.Period, f Filter)
 	return Union(r, onePeriod{period: unsaved}).Groups(ctx, f)
 }
 
-// onePeriod is a PeriodLister, and so is asked nothing else for a union's Groups.
+// onePeriod is a PeriodLister without requests.
 type onePeriod struct {
-	Reader
+	pending
 	period *period.Period
 }
 

@@ -74,11 +74,14 @@ func (b broken) Find(context.Context, string) (store.Page, error)      { return 
 func (b broken) Groups(context.Context, store.Filter) (store.Groups, error) {
 	return store.Groups{}, b()
 }
+func (b broken) Records(context.Context, store.Filter) (store.Records, error) {
+	return store.Records{}, b()
+}
 func (b broken) Load(context.Context, report.Summary) (*report.Report, error) { return nil, b() }
 
 func TestUnionTurnsABrokenReaderIntoAWarning(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		good := holding(t, []*report.Report{storetest.Report(1)}, storetest.Period("a", 0, "g"))
+		good := holding(t, []*report.Report{storetest.Report(1)}, storetest.Period(storetest.Instance, 0, "g"))
 		for cause, bad := range map[string]broken{
 			"unplugged":   func() error { return errors.New("unplugged") },
 			"panic: oops": func() error { panic("oops") },

@@ -3,12 +3,13 @@ package input
 
 import (
 	"bufio"
+	"bytes"
 	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"math"
-	"strings"
 )
 
 // The limits of one file.
@@ -28,27 +29,55 @@ var (
 	ErrTooLarge  = errors.New("the file is too large")
 )
 
-// ReadAll returns the contents of r, decompressed if they are gzipped.
-func ReadAll(r io.Reader) ([]byte, error) {
-	buffered := bufio.NewReader(r)
-	r = buffered
+// trusted is how much is decompressed into memory before the whole is known to fit.
+const trusted = 2 << 20
+
+// ReadAll returns the contents of r, decompressed if they are gzipped, up to MaxBytes.
+func ReadAll(r io.Reader) ([]byte, error) { return ReadUpTo(r, MaxBytes) }
+
+// ReadUpTo is ReadAll with another limit. A small file that decompresses to more
+// is refused without taking that memory.
+func ReadUpTo(r io.Reader, limit int64) ([]byte, error) {
+	tooLarge := fmt.Errorf("%w: it holds more than %d MiB, uncompressed", ErrTooLarge, limit>>20)
+	if f, ok := r.(fs.File); ok {
+		if info, err := f.Stat(); err == nil && info.Size() > limit {
+			return nil, tooLarge
+		}
+	}
+	buffered := bufio.NewReader(io.LimitReader(r, limit+1))
 	magic, err := buffered.Peek(len(GzipMagic))
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	if strings.HasPrefix(string(magic), GzipMagic) {
-		if r, err = gzip.NewReader(io.LimitReader(buffered, 2*MaxBytes)); err != nil {
-			return nil, explain(err)
+	if string(magic) != GzipMagic {
+		data, err := io.ReadAll(buffered)
+		if int64(len(data)) > limit {
+			return nil, tooLarge
 		}
+		return data, err
 	}
-	data, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
+
+	var compressed bytes.Buffer
+	unzipped, err := gzip.NewReader(io.TeeReader(buffered, &compressed))
 	if err != nil {
 		return nil, explain(err)
 	}
-	if len(data) > MaxBytes {
-		return nil, fmt.Errorf("%w: it holds more than %d MiB, uncompressed", ErrTooLarge, MaxBytes>>20)
+	start, err := io.ReadAll(io.LimitReader(unzipped, trusted))
+	if err != nil || len(start) < trusted {
+		return start, explain(err)
 	}
-	return data, nil
+	// Measure the rest, and only then decompress it again to keep it.
+	rest, err := io.Copy(io.Discard, io.LimitReader(unzipped, limit))
+	if trusted+rest > limit || int64(compressed.Len()) > limit {
+		return nil, tooLarge
+	} else if err != nil {
+		return nil, explain(err)
+	}
+	data := make([]byte, trusted+rest)
+	if err = unzipped.Reset(&compressed); err == nil {
+		_, err = io.ReadFull(unzipped, data)
+	}
+	return data, err
 }
 
 func explain(err error) error {

@@ -24,13 +24,27 @@ type Group struct {
 	// NormalTicks is the number of samples that Normal rests on.
 	NormalTicks  int64
 	Normal, Slow []report.Sample
+	// Durations has those of all its requests, or of none: the first release
+	// kept no histogram.
+	Durations Histogram
 }
 
 // Requests returns the number of all requests of the group.
 func (g *Group) Requests() int64 { return g.NormalRequests + g.SlowRequests }
 
+func (g *Group) lacksDurations() bool { return g.Requests() > 0 && len(g.Durations.Counts) == 0 }
+
 // All returns the profile of all requests of the group.
 func (g *Group) All() *report.Profile { return Profile(g.Normal, g.Slow) }
+
+// Group returns the group with a key, which it adds if need be.
+func (p *Period) Group(key string) *Group {
+	i, found := slices.BinarySearchFunc(p.Groups, key, func(g Group, key string) int { return cmp.Compare(g.Key, key) })
+	if !found {
+		p.Groups = slices.Insert(p.Groups, i, Group{Key: key})
+	}
+	return &p.Groups[i]
+}
 
 // Profile returns a new profile in nanoseconds with the sum of the sets.
 func Profile(sets ...[]report.Sample) *report.Profile {
@@ -58,6 +72,11 @@ func Merge(periods ...*Period) *Period {
 				sum.Groups = append(sum.Groups, Group{Key: g.Key})
 			}
 			into := &sum.Groups[i]
+			if into.lacksDurations() || g.lacksDurations() {
+				into.Durations = Histogram{}
+			} else {
+				into.Durations.merge(g.Durations)
+			}
 			into.NormalRequests += g.NormalRequests
 			into.SlowRequests += g.SlowRequests
 			into.NormalTicks += g.NormalTicks

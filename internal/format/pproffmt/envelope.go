@@ -24,6 +24,10 @@ var (
 	errNoPeriod = errors.New("not a periodic dump saved by tailprof")
 )
 
+// maxStoredBytes is the most that a file in a store may decompress to. It is far
+// above what tailprof writes, and bounds what a damaged one costs the host.
+const maxStoredBytes = 32 << 20
+
 // commentPrefix begins the comment that holds the envelope. pprof does not show
 // comments that begin with '#'.
 const commentPrefix = "#tailprof "
@@ -80,7 +84,7 @@ func readHead(r io.Reader) (*envelope, error) {
 }
 
 func readEnvelope(r io.Reader) (*envelope, error) {
-	data, err := input.ReadAll(r)
+	data, err := input.ReadUpTo(r, maxStoredBytes)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,8 @@ package pproffmt
 
 import (
 	"bytes"
+	"encoding/binary"
+	"fmt"
 	"io"
 
 	"github.com/tailprof/tailprof/internal/format/period"
@@ -25,6 +27,7 @@ func EncodePeriod(p *period.Period) ([]byte, error) {
 			})
 		}
 		stored := storedGroup{Key: g.Key, NormalRequests: g.NormalRequests, SlowRequests: g.SlowRequests, NormalTicks: g.NormalTicks}
+		stored.Durations = storeHistogram(g.Durations)
 		counts.Groups = append(counts.Groups, stored)
 		stored.Normal, stored.Slow = add(g.Normal, "normal"), add(g.Slow, "slow")
 		whole.Groups = append(whole.Groups, stored)
@@ -75,11 +78,40 @@ func (s *storedPeriod) load() (*period.Period, error) {
 	p.Groups = mapped(s.Groups, func(g storedGroup) period.Group {
 		return period.Group{
 			Key: g.Key, NormalRequests: g.NormalRequests, SlowRequests: g.SlowRequests, NormalTicks: g.NormalTicks,
-			Normal: mapped(g.Normal, sample), Slow: mapped(g.Slow, sample),
+			Normal: mapped(g.Normal, sample), Slow: mapped(g.Slow, sample), Durations: t.histogram(g.Durations),
 		}
 	})
 	if t.err != nil {
 		return nil, t.err
 	}
 	return p, nil
+}
+
+func storeHistogram(h period.Histogram) []byte {
+	if len(h.Counts) == 0 {
+		return nil
+	}
+	stored := binary.AppendUvarint(nil, uint64(h.First))
+	for _, n := range h.Counts {
+		stored = binary.AppendUvarint(stored, uint64(n))
+	}
+	return stored
+}
+
+func (t *tableReader) histogram(stored []byte) period.Histogram {
+	if len(stored) == 0 {
+		return period.Histogram{}
+	}
+	const maxCount = 1 << 40 // so that sums cannot overflow
+	numbers := make([]int64, 0, min(len(stored), 1+period.Buckets))
+	for len(stored) > 0 {
+		n, size := binary.Uvarint(stored)
+		numbers = append(numbers, int64(n))
+		if size <= 0 || n > maxCount || numbers[0]+int64(len(numbers)-1) > period.Buckets {
+			t.fail(fmt.Errorf("%w: a histogram is out of range", errDamaged))
+			return period.Histogram{}
+		}
+		stored = stored[size:]
+	}
+	return period.Histogram{First: int(numbers[0]), Counts: numbers[1:]}
 }

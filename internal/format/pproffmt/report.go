@@ -52,6 +52,7 @@ func storeSummary(s *report.Summary) storedSummary {
 		Start: s.Start.UTC(), Duration: int64(s.Duration), State: string(s.State),
 		Verdict: s.Verdict, Cause: s.Cause, ClientSlow: s.ClientSlow,
 		Service: s.Service, Instance: s.Instance, Build: s.Build,
+		WaitsFor: s.WaitsFor, Culprit: s.Culprit, CulpritProbable: s.CulpritProbable, CulpritID: s.CulpritID, HeldUp: s.HeldUp,
 	}
 }
 
@@ -61,6 +62,7 @@ func (s *storedSummary) load() report.Summary {
 		Start: s.Start, Duration: time.Duration(s.Duration), State: report.Progress(s.State),
 		Verdict: s.Verdict, Cause: s.Cause, ClientSlow: s.ClientSlow,
 		Service: s.Service, Instance: s.Instance, Build: s.Build,
+		WaitsFor: s.WaitsFor, Culprit: s.Culprit, CulpritProbable: s.CulpritProbable, CulpritID: s.CulpritID, HeldUp: s.HeldUp,
 	}
 }
 
@@ -88,8 +90,11 @@ func storeReport(r *report.Report, view report.View) *storedReport {
 			Wait: t.stack(b.Wait), Waited: int64(b.Waited), Goroutine: b.Goroutine, Held: int64(b.Held),
 			Doing: t.stack(b.Doing), DoingFor: int64(b.DoingFor), Released: t.stack(b.Released),
 			RequestID: b.RequestID, RequestName: b.RequestName,
+			Resource: b.Resource, Units: b.Units, Taken: t.stack(b.Taken), For: int64(b.For), Ended: int64(b.Ended),
+			Activity: b.Activity, Probable: b.Probable,
 		}
 	})
+	s.Calls = mapped(r.Calls, storeCall)
 	s.Phases = mapped(r.Phases, func(p report.Phase) storedPhase {
 		return storedPhase{Name: p.Name, Start: int64(p.Start), End: int64(p.End), SpanID: p.SpanID}
 	})
@@ -123,8 +128,11 @@ func (s *storedReport) load() (*report.Report, error) {
 			Wait: t.stack(b.Wait, 0), Waited: time.Duration(b.Waited), Goroutine: b.Goroutine, Held: time.Duration(b.Held),
 			Doing: t.stack(b.Doing, 0), DoingFor: time.Duration(b.DoingFor), Released: t.stack(b.Released, 0),
 			RequestID: b.RequestID, RequestName: b.RequestName,
+			Resource: b.Resource, Units: b.Units, Taken: t.stack(b.Taken, 0), For: time.Duration(b.For), Ended: time.Duration(b.Ended),
+			Activity: b.Activity, Probable: b.Probable,
 		}
 	})
+	r.Calls = mapped(s.Calls, storedCall.load)
 	r.Phases = mapped(s.Phases, func(p storedPhase) report.Phase {
 		return report.Phase{Name: p.Name, Start: time.Duration(p.Start), End: time.Duration(p.End), SpanID: p.SpanID}
 	})
@@ -135,6 +143,26 @@ func (s *storedReport) load() (*report.Report, error) {
 		return nil, t.err
 	}
 	return r, nil
+}
+
+func storeCall(c report.Call) storedCall {
+	return storedCall{
+		Kind: c.Kind, Target: c.Target, What: c.What, Count: c.Count, Errors: c.Errors,
+		Total: int64(c.Total), Longest: int64(c.Longest), Profile: c.Profile,
+		Spans: mapped(c.Spans, func(s report.CallSpan) spanRow {
+			return spanRow{int64(s.Start), int64(s.End - s.Start), int64(s.Goroutine)}
+		}),
+	}
+}
+
+func (c storedCall) load() report.Call {
+	return report.Call{
+		Kind: c.Kind, Target: c.Target, What: c.What, Count: c.Count, Errors: c.Errors,
+		Total: time.Duration(c.Total), Longest: time.Duration(c.Longest), Profile: c.Profile,
+		Spans: mapped(c.Spans, func(row spanRow) report.CallSpan {
+			return report.CallSpan{Start: time.Duration(row[0]), End: time.Duration(row[0] + row[1]), Goroutine: uint64(row[2])}
+		}),
+	}
 }
 
 func (t *tableWriter) intervals(intervals []report.Interval) []intervalRow {

@@ -33,6 +33,12 @@ type storedSummary struct {
 	Service    string    `json:"service,omitempty"`
 	Instance   string    `json:"instance,omitempty"`
 	Build      string    `json:"build,omitempty"`
+
+	WaitsFor        string `json:"waits_for,omitempty"`
+	Culprit         string `json:"culprit,omitempty"`
+	CulpritProbable bool   `json:"culprit_probable,omitempty"`
+	CulpritID       string `json:"culprit_id,omitempty"`
+	HeldUp          int    `json:"held_up,omitempty"`
 }
 
 type storedReport struct {
@@ -54,6 +60,7 @@ type storedReport struct {
 
 	Lanes    []storedLane      `json:"lanes,omitempty"`
 	Critical []intervalRow     `json:"critical,omitempty"`
+	Calls    []storedCall      `json:"calls,omitempty"`
 	Blames   []storedBlame     `json:"blames,omitempty"`
 	Process  storedProcess     `json:"process"`
 	Phases   []storedPhase     `json:"phases,omitempty"`
@@ -104,7 +111,30 @@ type storedBlame struct {
 	Released    int64  `json:"released,omitempty"`
 	RequestID   string `json:"request_id,omitempty"`
 	RequestName string `json:"request_name,omitempty"`
+
+	Resource string `json:"resource,omitempty"`
+	Units    int    `json:"units,omitempty"`
+	Taken    int64  `json:"taken,omitempty"` // a stack
+	For      int64  `json:"for,omitempty"`
+	Ended    int64  `json:"ended,omitempty"`
+	Activity string `json:"activity,omitempty"`
+	Probable bool   `json:"probable,omitempty"`
 }
+
+type storedCall struct {
+	Kind    string    `json:"kind"`
+	Target  string    `json:"target,omitempty"`
+	What    string    `json:"what,omitempty"`
+	Count   int       `json:"count"`
+	Errors  int       `json:"errors,omitempty"`
+	Total   int64     `json:"total"`
+	Longest int64     `json:"longest"`
+	Spans   []spanRow `json:"spans,omitempty"`
+	Profile string    `json:"profile,omitempty"`
+}
+
+// spanRow is: the start, the length and the goroutine of one call.
+type spanRow [3]int64
 
 type storedProcess struct {
 	GCCycles   int   `json:"gc_cycles,omitempty"`
@@ -149,4 +179,6 @@ type storedGroup struct {
 	NormalTicks    int64       `json:"normal_ticks,omitempty"`
 	Normal         []sampleRow `json:"normal,omitempty"`
 	Slow           []sampleRow `json:"slow,omitempty"`
+	// Durations is varints: the histogram's first bucket, and the counts from there on.
+	Durations []byte `json:"durations,omitempty"`
 }

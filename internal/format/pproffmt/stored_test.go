@@ -92,6 +92,7 @@ func TestEveryFieldIsStored(t *testing.T) {
 	)
 	fill(reflect.ValueOf(&r).Elem(), new(int64))
 	fill(reflect.ValueOf(&p).Elem(), new(int64))
+	p.Groups[0].Durations.First, p.Groups[1].Durations.First = 0, period.Buckets-2
 	for _, r := range []*report.Report{r, formattest.HostileReport(), {}} {
 		data := must(pproffmt.EncodeReport(r))
 		wantEqual(t, must(pproffmt.DecodeReport(data)), r)

@@ -6,6 +6,9 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/fips140"
+	"crypto/md5"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -21,6 +24,7 @@ import (
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go/logging"
 
 	"github.com/tailprof/tailprof/internal/store"
@@ -131,7 +135,16 @@ func (c *client) String() string {
 func (c *client) put(ctx context.Context, key string, body []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	_, err := c.s3.PutObject(ctx, &s3.PutObjectInput{Bucket: &c.bucket, Key: aws.String(c.prefix + key), Body: bytes.NewReader(body)})
+	// A bucket with Object Lock refuses an upload without a checksum. Content-MD5 is the
+	// one that every S3 server takes, but Go refuses MD5 in its strict FIPS mode.
+	input := &s3.PutObjectInput{Bucket: &c.bucket, Key: aws.String(c.prefix + key), Body: bytes.NewReader(body)}
+	if fips140.Enforced() {
+		input.ChecksumAlgorithm = types.ChecksumAlgorithmCrc32
+	} else {
+		sum := md5.Sum(body)
+		input.ContentMD5 = aws.String(base64.StdEncoding.EncodeToString(sum[:]))
+	}
+	_, err := c.s3.PutObject(ctx, input)
 	return c.explain(err, "s3:PutObject")
 }
 
@@ -162,6 +175,7 @@ type listing struct {
 	prefix, after string
 	token         *string
 	done          bool
+	etags         map[string]string // filled in by key, unless it is nil
 }
 
 // next returns up to limit more keys. A server may give fewer, or none, and not be done.
@@ -183,6 +197,9 @@ func (c *client) next(ctx context.Context, l *listing, limit int) ([]string, err
 	keys := make([]string, len(page.Contents))
 	for i, object := range page.Contents {
 		keys[i] = strings.TrimPrefix(aws.ToString(object.Key), c.prefix)
+		if l.etags != nil {
+			l.etags[keys[i]] = aws.ToString(object.ETag)
+		}
 	}
 	return keys, nil
 }

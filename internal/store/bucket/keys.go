@@ -1,17 +1,14 @@
 package bucket
 
 import (
-	"bytes"
-	"encoding/base64"
 	"encoding/hex"
 	"fmt"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/tailprof/tailprof/internal/format/period"
 	"github.com/tailprof/tailprof/internal/store"
+	"github.com/tailprof/tailprof/internal/store/unsaved"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -24,14 +21,10 @@ const (
 	timeFolder     = "by-time/"
 	traceFolder    = "by-trace/"
 	periodsFolder  = "periods/"
+	countsFolder   = "counts/"
 	pprofSuffix    = ".pb.gz"
 
 	afterAll = "~" // sorts after whatever follows a time in a key
-
-	labelVersion = "1"
-	maxLabel     = 740 // with the longest prefix, under S3's 1,024 bytes a key
-	labelSegment = 190 // some servers keep each segment of a key as a file's name
-	labelFields  = 13
 )
 
 func requestKey(id string) string { return requestsFolder + id + pprofSuffix }
@@ -52,10 +45,10 @@ func markerKeys(s report.Summary) []string {
 	return keys
 }
 
-// marker is a parsed key. If the summary did not fit in it, that has only the id.
+// marker is a parsed key.
 type marker struct {
 	report.Summary
-	complete bool
+	detail detail
 }
 
 func parseMarker(key string) (m marker, ok bool) {
@@ -67,7 +60,7 @@ func parseMarker(key string) (m marker, ok bool) {
 	if strings.HasPrefix(key, timeFolder) {
 		id = ^id
 	}
-	m.Summary, m.complete = decodeLabel(parts[2])
+	m.Summary, m.detail = decodeLabel(parts[2])
 	m.ID = store.FormatID(id)
 	return m, ok
 }
@@ -75,37 +68,6 @@ func parseMarker(key string) (m marker, ok bool) {
 func isTraceID(id string) bool {
 	_, err := hex.DecodeString(id)
 	return err == nil && len(id) == 32
-}
-
-// encodeLabel returns "" for a summary that does not fit.
-func encodeLabel(s report.Summary) string {
-	fields := [labelFields]string{
-		strconv.FormatInt(store.Nanos(s.Start), 36), strconv.FormatInt(int64(s.Duration), 36), strconv.FormatBool(s.ClientSlow)[:1],
-		s.TraceID, s.Name, s.Group, s.Status, string(s.State), s.Verdict, s.Cause, s.Service, s.Instance, s.Build,
-	}
-	joined := strings.Join(fields[:], "\x00")
-	text := base64.RawURLEncoding.AppendEncode([]byte(labelVersion), []byte(joined))
-	label := string(bytes.Join(slices.Collect(slices.Chunk(text, labelSegment)), []byte("/")))
-	if len(label) > maxLabel || strings.Count(joined, "\x00") != labelFields-1 {
-		return ""
-	}
-	return label
-}
-
-func decodeLabel(label string) (report.Summary, bool) {
-	text, ok := strings.CutPrefix(strings.ReplaceAll(label, "/", ""), labelVersion)
-	joined, err := base64.RawURLEncoding.DecodeString(text)
-	f := strings.Split(string(joined), "\x00")
-	if !ok || err != nil || len(f) != labelFields {
-		return report.Summary{}, false
-	}
-	start, startErr := strconv.ParseInt(f[0], 36, 64)
-	duration, durationErr := strconv.ParseInt(f[1], 36, 64)
-	return report.Summary{
-		Start: time.Unix(0, start).UTC(), Duration: time.Duration(duration), ClientSlow: f[2] == "t",
-		TraceID: f[3], Name: f[4], Group: f[5], Status: f[6], State: report.Progress(f[7]), Verdict: f[8], Cause: f[9],
-		Service: f[10], Instance: f[11], Build: f[12],
-	}, startErr == nil && durationErr == nil
 }
 
 // periodName is what a period's key says of it. The last three are digests.
@@ -136,4 +98,15 @@ func parsePeriodKey(key string) (periodName, bool) {
 func (n periodName) mayMatch(f store.Filter) bool {
 	is := func(want string, digest uint64) bool { return want == "" || store.Digest(want) == digest }
 	return f.Overlaps(time.Unix(0, n.from), time.Unix(0, n.to)) && is(f.Instance, n.instance) && is(f.Service, n.service) && is(f.Build, n.build)
+}
+
+func countsKey(t *unsaved.Table) string {
+	return countsFolder + store.FormatID(^uint64(store.Nanos(t.Opened))) + "_" + store.FormatID(t.ID) + ".json"
+}
+
+// parseCountsKey returns when the table was opened.
+func parseCountsKey(key string) (opened int64, ok bool) {
+	text, _, _ := strings.Cut(strings.TrimPrefix(key, countsFolder), "_")
+	complement, ok := store.ParseID(text)
+	return int64(^complement), ok
 }

@@ -40,6 +40,7 @@ func OpenURL(ctx context.Context, url string) (store.Reader, error) {
 type reader struct {
 	*client
 	health *health
+	tables tableCache
 }
 
 func newReader(c *client, h *health) *reader { return &reader{client: c, health: h} }
@@ -90,7 +91,7 @@ func (r *reader) List(ctx context.Context, q store.Query) (store.Page, error) {
 // offer gives the pager the requests behind some keys, and reports whether it wants more.
 func (r *reader) offer(ctx context.Context, pager *store.Pager, keys []string) bool {
 	for chunk := range slices.Chunk(keys, parallelGets) {
-		summaries := r.summaries(ctx, chunk, &pager.Warnings)
+		summaries := r.summaries(ctx, chunk, wholeSummary, &pager.Warnings)
 		files := fetchAll(summaries, pager.MustOpen, func(s report.Summary) ([]byte, error) { return r.get(ctx, requestKey(s.ID), 0) })
 		for i, s := range summaries {
 			if ctx.Err() != nil || !pager.Offer(s, func() (*report.Report, error) { return decodeReport(files[i].body, files[i].err) }) {
@@ -101,8 +102,8 @@ func (r *reader) offer(ctx context.Context, pager *store.Pager, keys []string) b
 	return true
 }
 
-// summaries reads the keys of markers, and the objects of those whose summary did not fit.
-func (r *reader) summaries(ctx context.Context, keys []string, warnings *store.Warnings) []report.Summary {
+// summaries reads the keys of markers, and the objects of those that say less than is needed.
+func (r *reader) summaries(ctx context.Context, keys []string, needed detail, warnings *store.Warnings) []report.Summary {
 	var markers []marker
 	for _, key := range keys {
 		if m, ok := parseMarker(key); ok {
@@ -111,11 +112,11 @@ func (r *reader) summaries(ctx context.Context, keys []string, warnings *store.W
 			warnings.Add("%v holds a key that tailprof did not write: %.100q", r, key)
 		}
 	}
-	files := fetchAll(markers, func(m marker) bool { return !m.complete }, func(m marker) ([]byte, error) { return r.get(ctx, requestKey(m.ID), 0) })
+	files := fetchAll(markers, func(m marker) bool { return m.detail < needed }, func(m marker) ([]byte, error) { return r.get(ctx, requestKey(m.ID), 0) })
 	var summaries []report.Summary
 	for i, m := range markers {
 		s, err := m.Summary, error(nil)
-		if !m.complete {
+		if m.detail < needed {
 			s, err = decodeSummary(files[i].body, files[i].err)
 		}
 		if err == nil {
@@ -145,7 +146,7 @@ func (r *reader) Find(ctx context.Context, id string) (store.Page, error) {
 			return store.Page{}, err
 		}
 		for chunk := range slices.Chunk(batch, parallelGets) {
-			found = append(found, r.summaries(ctx, chunk, &warnings)...)
+			found = append(found, r.summaries(ctx, chunk, wholeSummary, &warnings)...)
 		}
 	}
 	if !keys.done {

@@ -82,7 +82,7 @@ func TestCallsAreBounded(t *testing.T) {
 func TestUnreadablePartsAreWarnings(t *testing.T) {
 	fake := startFake(t)
 	long := storetest.InGroup(strings.Repeat("x", 1000))
-	remote, _ := upload(t, []*report.Report{storetest.Report(1), storetest.Report(2, long)}, storetest.Period("a", 0, "g"), storetest.Period("b", 0, "g"))
+	remote, _ := upload(t, []*report.Report{storetest.Report(1), storetest.Report(2, long)}, storetest.Period(storetest.Instance, 0, "g"), storetest.Period("b", 0, "g"))
 	damaged := fake.keys(periodsFolder)[0]
 	fake.locked(func() {
 		fake.objects["prod/"+requestKey(storetest.ID(2))], fake.objects[damaged], fake.objects["prod/by-time/readme"] = []byte("junk"), []byte("junk"), nil
@@ -134,7 +134,7 @@ func FuzzKeys(f *testing.F) {
 		for _, key := range markerKeys(s) {
 			m, ok := parseMarker(key)
 			tooLong := func(segment string) bool { return len(segment) > 255 || segment == "" }
-			if !ok || m.ID != s.ID || m.complete && m.Summary != s || maxPrefix+len(key) > 1024 || slices.ContainsFunc(strings.Split(key, "/"), tooLong) {
+			if !ok || m.ID != s.ID || m.detail == wholeSummary && m.Summary != s || maxPrefix+len(key) > 1024 || slices.ContainsFunc(strings.Split(key, "/"), tooLong) {
 				t.Errorf("%s reads as %+v", key, m)
 			}
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/tailprof/tailprof/internal/safe"
 	"github.com/tailprof/tailprof/internal/stats"
 	"github.com/tailprof/tailprof/internal/store"
+	"github.com/tailprof/tailprof/internal/store/unsaved"
 )
 
 const (
@@ -130,11 +131,11 @@ func (u *uploader) uploadUntilClosing() {
 func (u *uploader) drain(closing bool) error {
 	err := safe.Call(func() error {
 		for {
-			parcels, err := u.spool.Unsent(u.ctx, uploadBatch, closing)
-			if err != nil || len(parcels) == 0 {
+			uploads, err := u.spool.Unsent(u.ctx, uploadBatch, closing)
+			if err != nil || len(uploads) == 0 {
 				return err
 			}
-			if err := u.sendAll(parcels); err != nil {
+			if err := u.sendAll(uploads); err != nil {
 				return err
 			}
 		}
@@ -145,12 +146,12 @@ func (u *uploader) drain(closing bool) error {
 	return err
 }
 
-func (u *uploader) sendAll(parcels []store.Parcel) error {
+func (u *uploader) sendAll(uploads []store.Upload) error {
 	// So that one file that always fails does not hold up those behind it.
-	rand.Shuffle(len(parcels), func(i, j int) { parcels[i], parcels[j] = parcels[j], parcels[i] })
+	rand.Shuffle(len(uploads), func(i, j int) { uploads[i], uploads[j] = uploads[j], uploads[i] })
 	group, failed := errgroup.WithContext(u.ctx)
 	group.SetLimit(parallelUploads)
-	for _, p := range parcels {
+	for _, p := range uploads {
 		group.Go(func() error {
 			if failed.Err() != nil {
 				return u.ctx.Err()
@@ -161,14 +162,16 @@ func (u *uploader) sendAll(parcels []store.Parcel) error {
 	return group.Wait()
 }
 
-func (u *uploader) send(p store.Parcel) error {
+func (u *uploader) send(p store.Upload) error {
 	file, err := p.Read()
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return nil
 	case err != nil:
 		return fmt.Errorf("reading the spool: %w", err)
-	case p.IsPeriod:
+	case p.Content == store.CountsFile:
+		err = u.putCounts(u.ctx, file)
+	case p.Content == store.PeriodFile:
 		err = u.putPeriod(u.ctx, file)
 	default:
 		err = u.putCapture(u.ctx, file)
@@ -213,4 +216,13 @@ func (c *client) putPeriod(ctx context.Context, file []byte) error {
 		return fmt.Errorf("%w: %w", errUnfit, err)
 	}
 	return c.put(ctx, periodNameOf(p).key(), file)
+}
+
+// putCounts replaces the table's earlier copy.
+func (c *client) putCounts(ctx context.Context, file []byte) error {
+	t, err := unsaved.Decode(bytes.NewReader(file))
+	if err != nil {
+		return fmt.Errorf("%w: %w", errUnfit, err)
+	}
+	return c.put(ctx, countsKey(t), file)
 }

@@ -67,8 +67,9 @@ func TestAfterAnOutageEachCaptureHasArrivedOnceOrIsCounted(t *testing.T) {
 	if dropped == 0 || arrived+dropped < saved || arrived+dropped > saved+parallelUploads {
 		t.Errorf("%d arrived and %d were dropped, of %d", arrived, dropped, saved)
 	}
+	tables := len(fake.keys(countsFolder))
 	fake.locked(func() {
-		if fake.puts != 3*arrived {
+		if fake.puts != 3*arrived+tables {
 			t.Errorf("%d writes for %d captures", fake.puts, arrived)
 		}
 	})

@@ -20,11 +20,12 @@ import (
 	"github.com/tailprof/tailprof/internal/format/pproffmt"
 	"github.com/tailprof/tailprof/internal/stats"
 	"github.com/tailprof/tailprof/internal/store"
+	"github.com/tailprof/tailprof/internal/store/incident"
 	"github.com/tailprof/tailprof/report"
 )
 
 const (
-	maxFileSize    = 64 << 20
+	maxFileSize    = 32 << 20
 	maxDamagedSeen = 1000 // damaged files that are counted
 	maxDamagedLogs = 10
 )
@@ -43,10 +44,11 @@ type catalog struct {
 	mu      sync.Mutex
 	index   index
 	damaged map[string]bool
+	kinds   map[uint64]*incident.Kind // by kindDigest
 }
 
 func newCatalog(dir string, m meter, set *stats.Set, logger *slog.Logger) *catalog {
-	c := &catalog{dir: dir, logger: logger, index: newIndex(m), damaged: map[string]bool{}}
+	c := &catalog{dir: dir, logger: logger, index: newIndex(m), damaged: map[string]bool{}, kinds: map[uint64]*incident.Kind{}}
 	if logger == nil {
 		c.logger = slog.Default()
 	}
@@ -73,7 +75,8 @@ func (c *catalog) List(ctx context.Context, q store.Query) (store.Page, error) {
 	}
 	mayMatch := mayComeFrom(q.Filter)
 	for e := range c.newest(pager.Before, func(e *entry) bool {
-		return !e.is(isPeriod) && e.Start >= pager.Since && e.duration >= q.Min && mayMatch(e) && (!byFolder || e.folder == folder)
+		return !e.is(isPeriod) && e.Start >= pager.Since && e.duration >= q.Min && mayMatch(e) && (!byFolder || e.folder == folder) &&
+			(q.Incident == nil || q.Incident.Has(e.ID)) && c.mayHaveRoute(e, q)
 	}) {
 		if ctx.Err() != nil {
 			return store.Page{}, ctx.Err()
@@ -137,7 +140,7 @@ func (c *catalog) Periods(ctx context.Context, f store.Filter) (periods []store.
 		return nil, nil, err
 	}
 	mayMatch := mayComeFrom(f)
-	entries := c.where(func(e *entry) bool { return e.is(isPeriod) && mayMatch(e) && f.Overlaps(e.span()) })
+	entries := c.where(func(e *entry) bool { return e.content() == store.PeriodFile && mayMatch(e) && f.Overlaps(e.span()) })
 	for _, e := range entries[max(0, len(entries)-store.MaxPeriods-1):] {
 		from, to := e.span()
 		periods = append(periods, store.StoredPeriod{From: from, To: to, Instance: e.ID, Load: func(_ context.Context, samples bool) (*period.Period, error) {
@@ -210,7 +213,7 @@ func (c *catalog) checkAlive(s *report.Summary) {
 // decode reads an entry's pprof file. If that has gone, the error is ErrNotFound.
 func decode[T any](c *catalog, e entry, parse func(io.Reader) (T, error)) (value T, err error) {
 	path := e.path()
-	f, err := os.Open(filepath.Join(c.dir, path))
+	f, err := openRegular(filepath.Join(c.dir, path), os.O_RDONLY)
 	if errors.Is(err, fs.ErrNotExist) {
 		return value, store.ErrNotFound
 	}
@@ -236,11 +239,12 @@ func whole[T any](parse func([]byte) (T, error)) func(io.Reader) (T, error) {
 }
 
 func readAll(r io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxFileSize+1))
-	if len(data) > maxFileSize {
-		return nil, fmt.Errorf("larger than %d MiB", maxFileSize>>20)
+	if f, ok := r.(fs.File); ok {
+		if info, err := f.Stat(); err == nil && info.Size() > maxFileSize {
+			return nil, fmt.Errorf("larger than %d MiB", maxFileSize>>20)
+		}
 	}
-	return data, err
+	return io.ReadAll(io.LimitReader(r, maxFileSize))
 }
 
 // noteDamage counts a file once, however often it is met.

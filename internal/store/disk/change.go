@@ -35,7 +35,7 @@ func (s *Store) locked(f func(journalIsWhole bool) error) error {
 	if err := s.attach(); err != nil {
 		return err
 	}
-	lock, err := acquire(s.ctx, filepath.Join(s.dir, stateFolder, "lock"))
+	lock, err := acquire(s.ctx, s.lockPath())
 	if err != nil {
 		return err
 	}
@@ -94,7 +94,11 @@ func (s *Store) remove(entries []entry) (removed []entry, err error) {
 }
 
 func (s *Store) unlink(path string) error {
-	err := os.Remove(filepath.Join(s.dir, path))
+	path = filepath.Join(s.dir, path)
+	if checkRegular(path) != nil {
+		return nil // what has taken its place is not ours
+	}
+	err := os.Remove(path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil
 	}

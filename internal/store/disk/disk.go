@@ -50,6 +50,7 @@ type Store struct {
 	clock      cautiousClock
 	writeFile  func(path string, data []byte, perm os.FileMode) error
 
+	stats            *stats.Set
 	evicted, expired func(int64) int64
 
 	ctx     context.Context // ends at Close
@@ -58,10 +59,11 @@ type Store struct {
 	queried chan struct{}
 	stopped chan struct{}
 
-	writing sync.Mutex   // taken before the directory's lock, and that before mu
-	live    *flock.Flock // guarded by writing
-	journal journal      // guarded by mu
-	bloat   int64        // guarded by mu; see weighFolders
+	writing sync.Mutex     // taken before the directory's lock, and that before mu
+	live    *flock.Flock   // guarded by writing
+	counter *store.Counter // guarded by writing
+	journal journal        // guarded by mu
+	bloat   int64          // guarded by mu; see weighFolders
 }
 
 // Open returns the store in c.Dir, which it creates if need be. It reads the
@@ -88,7 +90,7 @@ func newStore(c Config) (*Store, error) {
 	}
 	s := &Store{
 		maxBytes: cmp.Or(c.MaxBytes, DefaultMaxBytes), maxAge: cmp.Or(c.MaxAge, DefaultMaxAge),
-		instance: digest(c.Instance), wasPrivate: checkPrivate(dir) == nil, clock: newCautiousClock(time.Now), writeFile: os.WriteFile,
+		instance: digest(c.Instance), wasPrivate: checkPrivate(dir) == nil, clock: newCautiousClock(time.Now), writeFile: createFile,
 		indexed: make(chan struct{}), queried: make(chan struct{}, 1), stopped: make(chan struct{}),
 		journal: journal{path: filepath.Join(dir, stateFolder, "index")},
 	}
@@ -96,7 +98,11 @@ func newStore(c Config) (*Store, error) {
 	s.catalog = &catalog{dir: dir}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	// The instance's lock is a new file, so this also shows that we can write.
-	if err := s.attach(); err != nil {
+	err = checkRegular(s.lockPath())
+	if err == nil {
+		err = s.attach()
+	}
+	if err != nil {
 		s.cancel()
 		return nil, err
 	}
@@ -107,6 +113,7 @@ func newStore(c Config) (*Store, error) {
 		return s.catchUp(ctx)
 	}
 	s.Outbox = store.NewOutbox(set, s.backlog)
+	s.counter, s.stats = store.NewCounter(s.maxBytes, set), set
 	s.publish(set)
 	return s, nil
 }
@@ -120,8 +127,9 @@ func (s *Store) publish(set *stats.Set) {
 		return float64(bytes)
 	})
 	set.Gauge("disk_profiles", "Captures and periods in the directory.", func() float64 {
-		_, entries := s.usage()
-		return float64(entries)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return float64(len(s.index.entries) - s.index.tables)
 	})
 }
 

@@ -191,9 +191,9 @@ func TestPartialsOfADeadInstanceAreInterrupted(t *testing.T) {
 		listed := storetest.All(t, second, store.Query{})[0]
 		loaded, err := second.Load(t.Context(), listed)
 		storetest.Must(t, err)
-		parcels, err := second.Unsent(t.Context(), 9, true)
-		if listed.State != want || loaded.State != want || len(parcels) != unsent {
-			t.Errorf("want %s: listed as %s, loaded as %s, %d to upload (%v)", want, listed.State, loaded.State, len(parcels), err)
+		uploads, err := second.Unsent(t.Context(), 9, true)
+		if listed.State != want || loaded.State != want || len(uploads) != unsent {
+			t.Errorf("want %s: listed as %s, loaded as %s, %d to upload (%v)", want, listed.State, loaded.State, len(uploads), err)
 		}
 		storetest.Must(t, first.Close())
 	}

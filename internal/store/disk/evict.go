@@ -8,6 +8,8 @@ import (
 	"time"
 	"unique"
 
+	"github.com/tailprof/tailprof/internal/store"
+	"github.com/tailprof/tailprof/internal/store/incident"
 	"github.com/tailprof/tailprof/internal/store/retain"
 )
 
@@ -53,7 +55,8 @@ func (s *Store) evict(bytes, entries int64) error {
 	for i, e := range s.index.entries {
 		items[i] = retain.Item{
 			Bytes: s.meter.entry(e), Duration: e.duration, Saved: e.saved, Group: groups[e.folder],
-			Period: e.is(isPeriod), ClientSlow: e.is(isClientSlow), Uploaded: e.is(isUploaded),
+			Cause: uint32(e.kind >> 32), Culprit: e.is(isCulprit),
+			Period: e.content() == store.PeriodFile, Counts: e.is(isCounts), ClientSlow: e.is(isClientSlow), Uploaded: e.is(isUploaded),
 		}
 	}
 	var victims []entry
@@ -66,22 +69,36 @@ func (s *Store) evict(bytes, entries int64) error {
 		entries--
 	}
 	s.mu.Unlock()
-	return s.giveUp(victims, s.evicted)
+
+	// What is in a bucket is counted there, and what is running will be saved again.
+	records := map[entry]incident.Record{}
+	for _, e := range victims {
+		if !e.is(isPeriod | isUploaded | isPartial) {
+			if kind, err := s.kindOf(e); err == nil {
+				records[e] = e.record(kind)
+			}
+		}
+	}
+	removed, err := s.giveUp(victims, s.evicted)
+	for _, e := range removed {
+		s.counter.AddRecord(records[e])
+	}
+	return err
 }
 
 func (s *Store) expire() {
 	oldest := time.Unix(int64(s.clock.earliest()), 0).Add(-s.maxAge).Unix()
-	if err := s.giveUp(s.where(func(e *entry) bool { return int64(e.saved) < oldest }), s.expired); err != nil {
+	if _, err := s.giveUp(s.where(func(e *entry) bool { return int64(e.saved) < oldest }), s.expired); err != nil {
 		s.logger.Warn("tailprof: cannot remove old profiles", "error", err)
 	}
 }
 
-func (s *Store) giveUp(victims []entry, count func(int64) int64) error {
-	removed, err := s.remove(victims)
+func (s *Store) giveUp(victims []entry, count func(int64) int64) (removed []entry, err error) {
+	removed, err = s.remove(victims)
 	s.weighFolders()
 	count(int64(len(removed)))
 	s.countLost(removed)
-	return err
+	return removed, err
 }
 
 // weighFolders notes the space that folders keep for names they no longer hold: on

@@ -14,6 +14,7 @@ const maxEntries = 100_000
 type index struct {
 	entries []entry // in the order of compare
 	meter   meter
+	tables  int   // of counts, among the entries
 	bytes   int64 // that the entries take, with their folders
 
 	inFolder map[unique.Handle[string]]int
@@ -68,6 +69,9 @@ func (x *index) apply(changes []entry) {
 // count adds an entry to the totals (+1) or takes it off (-1).
 func (x *index) count(e entry, sign int) {
 	x.bytes += int64(sign) * x.meter.entry(e)
+	if e.is(isCounts) {
+		x.tables += sign
+	}
 	before := x.inFolder[e.folder]
 	x.inFolder[e.folder] += sign
 	if before == 0 {
@@ -120,8 +124,8 @@ type meter struct{ block int64 }
 
 // What an entry takes beside its files.
 const (
-	journalShare = 3 * maxRecordSize // in the journal at its longest, and in its next version
-	namesShare   = 192               // in its folder
+	journalShare = 3 * int64(maxEntrySize) // in the journal at its longest, and in its next version
+	namesShare   = 192                     // in its folder
 )
 
 // meterFor counts whole blocks, as du and the kubelet do. A limit of a few
@@ -148,4 +152,4 @@ func (m meter) bloat(size int64, entries int) int64 {
 }
 
 // fixed covers the directory itself, the state folder and the journal's slack.
-func (m meter) fixed() int64 { return 4*m.block + journalSlack*maxRecordSize }
+func (m meter) fixed() int64 { return 4*m.block + journalSlack*int64(maxEntrySize) }

@@ -10,6 +10,8 @@ import (
 	"os"
 	"time"
 	"unique"
+
+	"github.com/tailprof/tailprof/internal/store"
 )
 
 // The journal is the index as a file of changes. It tells the processes that
@@ -18,12 +20,17 @@ import (
 //
 // After a header come records: the length of the folder's name, the entry's
 // fields, that name and a checksum.
+//
+// The first release may share the file, so what it does not know is written as
+// the removal of an entry that it does not have: a table of counts, and an entry's
+// kind, in a record of its own just after the entry's.
 const (
 	journalMagic  = "tailprof index 1"
 	headerSize    = len(journalMagic) + 8 // and a random number that each rewrite changes
 	fieldsSize    = 48
 	maxFolderName = 64
 	maxRecordSize = 1 + fieldsSize + maxFolderName + crc32.Size
+	maxEntrySize  = maxRecordSize + 1 + fieldsSize + len(rootFolder) + crc32.Size
 	journalSlack  = 8 // records that it may hold beyond twice the entries
 )
 
@@ -34,14 +41,14 @@ type journal struct {
 	path    string
 	header  [headerSize]byte
 	offset  int64
-	records int
+	records int // without those of kinds
 }
 
 // read applies to x what others have written since the last call, and reports
 // whether the file was whole. Without the directory's lock, a write in progress
 // can look like damage.
 func (j *journal) read(x *index) (whole bool) {
-	f, err := os.Open(j.path)
+	f, err := openRegular(j.path, os.O_RDONLY)
 	if err != nil {
 		return false
 	}
@@ -62,8 +69,8 @@ func (j *journal) read(x *index) (whole bool) {
 	var changes []entry
 	r := bufio.NewReader(io.NewSectionReader(f, j.offset, info.Size()-j.offset))
 	for j.offset < info.Size() && j.records < 3*maxEntries {
-		record, _ := r.Peek(maxRecordSize) // a short read is a short record
-		e, size := parseRecord(record)
+		record, _ := r.Peek(maxEntrySize) // a short read is a short record
+		e, size := parseEntry(record)
 		if size == 0 {
 			break
 		}
@@ -80,9 +87,9 @@ func (j *journal) read(x *index) (whole bool) {
 func (j *journal) append(changes []entry) error {
 	var records []byte
 	for _, e := range changes {
-		records = appendRecord(records, e)
+		records = appendEntry(records, e)
 	}
-	f, err := os.OpenFile(j.path, os.O_WRONLY, 0)
+	f, err := openRegular(j.path, os.O_WRONLY)
 	if err != nil {
 		return err
 	}
@@ -99,15 +106,41 @@ func (j *journal) append(changes []entry) error {
 func (j *journal) rewrite(entries []entry, write func(path string, data []byte) error) error {
 	var header [headerSize]byte
 	rand.Read(header[copy(header[:], journalMagic):])
-	file := append(make([]byte, 0, headerSize+len(entries)*80), header[:]...)
+	file := append(make([]byte, 0, headerSize+len(entries)*140), header[:]...)
 	for _, e := range entries {
-		file = appendRecord(file, e)
+		file = appendEntry(file, e)
 	}
 	if err := write(j.path, file); err != nil {
 		return err
 	}
 	j.header, j.offset, j.records = header, int64(len(file)), len(entries)
 	return nil
+}
+
+func appendEntry(b []byte, e entry) []byte {
+	if e.is(isCounts) {
+		if e.is(isGone) {
+			e.flags |= isPartial // which no table is, and so tells a true removal
+		}
+		e.flags |= isGone
+	}
+	b = appendRecord(b, e)
+	if e.kind == 0 || e.is(isGone) {
+		return b
+	}
+	return appendRecord(b, entry{Position: store.Position{ID: e.kind}, folder: unique.Make(rootFolder), flags: isGone | isKind})
+}
+
+// parseEntry is the inverse of appendEntry. The size is 0 if b is damaged.
+func parseEntry(b []byte) (entry, int) {
+	e, size := parseRecord(b)
+	if e.is(isCounts) && !e.is(isPartial) {
+		e.flags &^= isGone
+	}
+	if next, nextSize := parseRecord(b[size:]); next.is(isKind) {
+		e.kind, size = next.ID, size+nextSize
+	}
+	return e, size
 }
 
 func appendRecord(b []byte, e entry) []byte {

@@ -23,18 +23,23 @@ func livePath(dir string, instance uint32) string {
 	return filepath.Join(dir, stateFolder, fmt.Sprintf("%08x%s", instance, liveSuffix))
 }
 
+func (s *Store) lockPath() string { return filepath.Join(s.dir, stateFolder, "lock") }
+
 // isAlive reports whether the file is locked. It creates nothing.
 func isAlive(path string) bool {
-	probe := flock.New(path, flock.SetFlag(os.O_RDONLY))
+	probe := flock.New(path, flock.SetFlag(os.O_RDONLY|noSurprises))
 	defer probe.Close()
 	free, err := probe.TryRLock()
 	return err == nil && !free
 }
 
 func acquire(ctx context.Context, path string) (*flock.Flock, error) {
+	if err := checkRegular(path); err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, lockPatience)
 	defer cancel()
-	lock := flock.New(path)
+	lock := flock.New(path, flock.SetFlag(os.O_CREATE|os.O_RDWR|noSurprises))
 	if _, err := lock.TryLockContext(ctx, lockPoll); errors.Is(err, context.DeadlineExceeded) {
 		return nil, fmt.Errorf("another process has held %s for %v", path, lockPatience)
 	} else if err != nil {

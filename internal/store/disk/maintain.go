@@ -1,9 +1,11 @@
 package disk
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/tailprof/tailprof/internal/safe"
@@ -67,7 +69,7 @@ func (s *Store) tidy() error {
 			return err
 		}
 		s.expire()
-		return s.makeRoom(0)
+		return errors.Join(s.makeRoom(0), s.counter.Flush(s.putTable))
 	})
 }
 
@@ -81,8 +83,8 @@ func (s *Store) settle(found findings, journalIsWhole bool) error {
 		return ok
 	}
 	isMissing := func(e entry) bool {
-		_, err := os.Lstat(filepath.Join(s.dir, e.path()))
-		return os.IsNotExist(err)
+		info, err := os.Lstat(filepath.Join(s.dir, e.path()))
+		return os.IsNotExist(err) || errors.Is(err, syscall.ENOTDIR) || err == nil && !info.Mode().IsRegular()
 	}
 	unlisted := slices.DeleteFunc(found.unlisted, func(e entry) bool { return isListed(e) || isMissing(e) })
 	missing := slices.DeleteFunc(found.missing, func(e entry) bool { return !isListed(e) || !isMissing(e) })
@@ -91,6 +93,9 @@ func (s *Store) settle(found findings, journalIsWhole bool) error {
 	if journalIsWhole {
 		err = s.record(unlisted...)
 	} else {
+		if err := checkRegular(s.journal.path); err != nil {
+			s.noteDamage(filepath.Join(stateFolder, filepath.Base(s.journal.path)), err)
+		}
 		s.mu.Lock()
 		s.index.apply(unlisted)
 		err = s.journal.rewrite(s.index.entries, s.writeAtomically)

@@ -16,6 +16,8 @@ const (
 	stateFolder  = ".tailprof" // no group's folder begins with a dot
 	rootFolder   = "."         // where periods are
 	periodPrefix = "period_"
+	countsPrefix = "counts_"
+	countsSuffix = ".json"
 	pprofSuffix  = ".pb.gz"
 	timeLayout   = "20060102T150405.000000000Z"
 	maxSlug      = 48
@@ -50,9 +52,12 @@ func stem(at store.Position) string {
 	return time.Unix(0, at.Start).UTC().Format(timeLayout) + "_" + store.FormatID(at.ID)
 }
 
-// name returns the name of the entry's pprof file.
+// name returns the name of the entry's file.
 func (e *entry) name() string {
-	if e.is(isPeriod) {
+	switch {
+	case e.is(isCounts):
+		return countsPrefix + stem(e.Position) + countsSuffix
+	case e.is(isPeriod):
 		return periodPrefix + stem(e.Position) + pprofSuffix
 	}
 	return stem(e.Position) + pprofSuffix
@@ -69,12 +74,14 @@ func (e *entry) twinName() string {
 
 // parseName is the inverse of [entry.name].
 func parseName(name string) (e entry, ok bool) {
-	rest, ok := strings.CutSuffix(name, pprofSuffix)
-	if !ok {
+	rest := strings.TrimSuffix(strings.TrimSuffix(name, pprofSuffix), countsSuffix)
+	if rest == name {
 		return e, false
 	}
 	if rest, ok = strings.CutPrefix(rest, periodPrefix); ok {
 		e.flags = isPeriod
+	} else if rest, ok = strings.CutPrefix(rest, countsPrefix); ok {
+		e.flags = isPeriod | isCounts
 	}
 	when, id, _ := strings.Cut(rest, "_")
 	start, err := time.Parse(timeLayout, when)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tailprof/tailprof/internal/stats"
 	"github.com/tailprof/tailprof/internal/store"
+	"github.com/tailprof/tailprof/internal/store/unsaved"
 )
 
 // OpenReadOnly returns a reader of a store's directory, or of a copy of it, and
@@ -42,8 +43,9 @@ func OpenReadOnly(dir string, logger *slog.Logger) (store.Reader, error) {
 
 // adoptAll makes the index agree with the directory, in memory alone.
 func (c *catalog) adoptAll(ctx context.Context) error {
-	// A partial file may have been replaced under the same name.
-	c.forget(c.where(func(e *entry) bool { return e.is(isPartial) }))
+	// These may have been replaced under the same name.
+	open := store.Nanos(time.Now().Add(-2 * unsaved.OpenFor))
+	c.forget(c.where(func(e *entry) bool { return e.is(isPartial) || e.is(isCounts) && e.Start > open }))
 	found, err := c.survey(ctx)
 	if err != nil {
 		return err

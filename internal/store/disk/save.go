@@ -17,17 +17,25 @@ import (
 	"github.com/tailprof/tailprof/internal/format/period"
 	"github.com/tailprof/tailprof/internal/format/pproffmt"
 	"github.com/tailprof/tailprof/internal/format/ssdump"
+	"github.com/tailprof/tailprof/internal/stats"
 	"github.com/tailprof/tailprof/internal/store"
+	"github.com/tailprof/tailprof/internal/store/incident"
+	"github.com/tailprof/tailprof/internal/store/unsaved"
 	"github.com/tailprof/tailprof/report"
 )
 
 // SaveReport implements [store.Store].
 func (s *Store) SaveReport(r *report.Report) error {
-	if err := store.CheckID(r.Summary); err != nil {
-		return err
-	}
 	file, err := pproffmt.EncodeReport(r)
 	if err != nil {
+		return err
+	}
+	return s.SaveEncoded(r, file)
+}
+
+// SaveEncoded implements [store.Store].
+func (s *Store) SaveEncoded(r *report.Report, file []byte) error {
+	if err := store.CheckID(r.Summary); err != nil {
 		return err
 	}
 	twin, err := gzipped(ssdump.Write2, document.OfReport(r, report.CriticalView))
@@ -57,6 +65,21 @@ func (s *Store) SavePeriod(p *period.Period) error {
 	return s.save(periodEntry(p), file, twin)
 }
 
+// SaveCounts implements [store.Store].
+func (s *Store) SaveCounts(counts []incident.Count) error {
+	if len(counts) == 0 {
+		return nil
+	}
+	s.writing.Lock()
+	s.counter.AddCounts(counts)
+	s.writing.Unlock()
+	return s.change(func() error { return s.counter.Flush(s.putTable) })
+}
+
+func (s *Store) putTable(t *unsaved.Table, file []byte) error {
+	return s.add(countsEntry(t), file, nil)
+}
+
 // Discard implements [store.Store].
 func (s *Store) Discard(id string) {
 	number, ok := store.ParseID(id)
@@ -79,30 +102,42 @@ func (s *Store) Discard(id string) {
 }
 
 func (s *Store) save(e entry, file, twin []byte) error {
-	e.size, e.twinSize = clamp32(int64(len(file))), clamp32(int64(len(twin)))
+	err := s.change(func() error {
+		err := s.add(e, file, twin)
+		_ = s.counter.Flush(s.putTable) // of what was evicted; the next save tries again
+		return err
+	})
+	if err == nil {
+		s.stats.SetSource(stats.DiskSource, true, s.dir)
+	} else if !errors.Is(err, errClosed) {
+		s.stats.SetSource(stats.DiskSource, false, err.Error())
+	}
+	return err
+}
+
+// add makes room for an entry's files, and writes them. It needs the directory's lock.
+func (s *Store) add(e entry, file, twin []byte) error {
+	e.size, e.twinSize, e.saved = clamp32(int64(len(file))), clamp32(int64(len(twin))), s.clock.latest()
 	need := s.meter.entry(e) + s.meter.folder()
 	if limit := min(s.maxBytes-s.meter.fixed(), maxFileSize); need > limit {
 		return fmt.Errorf("a profile that takes %d bytes does not fit in the %d that the directory may give it", need, max(limit, 0))
 	}
-	return s.change(func() error {
-		e.saved = s.clock.latest()
-		if err := s.makeRoom(need); err != nil {
-			return err
-		}
-		s.mu.Lock()
-		earlier := s.index.superseded(e) // now, since a partial entry takes the last one's place in the index
-		s.mu.Unlock()
-		err := s.put(e, file, twin)
-		if errors.Is(err, syscall.ENOSPC) && s.yieldToFullDisk(need) {
-			err = s.put(e, file, twin)
-		}
-		if err != nil {
-			return err
-		}
-		_, _ = s.remove(earlier) // the save stands, and the next survey tries again
-		s.Signal()
-		return nil
-	})
+	if err := s.makeRoom(need); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	earlier := s.index.superseded(e) // now, since a partial entry takes the last one's place in the index
+	s.mu.Unlock()
+	err := s.put(e, file, twin)
+	if errors.Is(err, syscall.ENOSPC) && s.yieldToFullDisk(need) {
+		err = s.put(e, file, twin)
+	}
+	if err != nil {
+		return err
+	}
+	_, _ = s.remove(earlier) // the save stands, and the next survey tries again
+	s.Signal()
+	return nil
 }
 
 // put writes an entry's files. The journal comes first, so that a death in between
@@ -112,7 +147,7 @@ func (s *Store) put(e entry, file, twin []byte) error {
 	old, replaces := s.index.lookup(e)
 	s.mu.Unlock()
 	err := s.record(e)
-	if err == nil {
+	if err == nil && twin != nil {
 		err = s.writeAtomically(filepath.Join(s.dir, e.twinPath()), twin)
 	}
 	if err == nil {
@@ -126,7 +161,7 @@ func (s *Store) put(e entry, file, twin []byte) error {
 		if _, removeErr := s.remove([]entry{e}); removeErr != nil {
 			_ = s.record(e.with(isGone))
 		}
-	case replaces && old.twinName() != e.twinName():
+	case replaces && twin != nil && old.twinName() != e.twinName():
 		_ = os.Remove(filepath.Join(s.dir, old.twinPath())) // it may have gone already
 	}
 	return err

@@ -5,41 +5,32 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
+	"syscall"
 
 	"github.com/tailprof/tailprof/internal/store"
 )
 
 // Unsent implements [store.Spool].
-func (s *Store) Unsent(ctx context.Context, limit int, closing bool) ([]store.Parcel, error) {
+func (s *Store) Unsent(ctx context.Context, limit int, closing bool) ([]store.Upload, error) {
 	if err := s.catchUp(ctx); err != nil {
 		return nil, err
 	}
 	alive := map[uint32]bool{s.instance: !closing}
-	isRunning := func(e entry) bool {
-		if !e.is(isPartial) {
-			return false
-		}
-		if _, ok := alive[e.instance]; !ok {
-			alive[e.instance] = isAlive(livePath(s.dir, e.instance))
-		}
-		return alive[e.instance]
-	}
-
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var parcels []store.Parcel
+	var uploads []store.Upload
 	for _, e := range slices.Backward(s.index.entries) {
-		if len(parcels) == limit {
+		if len(uploads) == limit {
 			break
 		}
-		if !e.is(isUploaded) && !isRunning(e) {
-			parcels = append(parcels, s.parcel(e))
+		if !e.is(isUploaded) && !s.isRunning(e, alive) {
+			uploads = append(uploads, s.upload(e))
 		}
 	}
-	return parcels, nil
+	return uploads, nil
 }
 
-func (s *Store) parcel(e entry) store.Parcel {
+func (s *Store) upload(e entry) store.Upload {
 	isCurrent := func() bool {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -71,7 +62,7 @@ func (s *Store) parcel(e entry) store.Parcel {
 			return nil
 		})
 	}
-	return store.Parcel{IsPeriod: e.is(isPeriod), Read: read, Sent: sent}
+	return store.Upload{Content: e.content(), Read: read, Sent: sent}
 }
 
 func (s *Store) backlog() (n int) {
@@ -87,7 +78,7 @@ func (s *Store) backlog() (n int) {
 
 func (s *Store) countLost(removed []entry) {
 	for _, e := range removed {
-		if !e.is(isUploaded | isPartial) {
+		if !e.is(isUploaded | isPartial | isCounts) {
 			s.Lost(1)
 		}
 	}
@@ -96,5 +87,5 @@ func (s *Store) countLost(removed []entry) {
 // isTransient reports whether a file that could not be read may be readable later.
 func isTransient(err error) bool {
 	_, fromSystem := errors.AsType[*fs.PathError](err)
-	return fromSystem && !errors.Is(err, fs.ErrPermission)
+	return fromSystem && !errors.Is(err, syscall.ENOTDIR) && !errors.Is(err, fs.ErrPermission)
 }

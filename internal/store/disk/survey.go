@@ -12,6 +12,8 @@ import (
 	"unique"
 
 	"github.com/tailprof/tailprof/internal/format/pproffmt"
+	"github.com/tailprof/tailprof/internal/store"
+	"github.com/tailprof/tailprof/internal/store/unsaved"
 )
 
 var errMisplaced = errors.New("it is a copy under another name or in another folder")
@@ -50,7 +52,7 @@ type surveyor struct {
 }
 
 func (s *surveyor) walk(ctx context.Context, folder string) error {
-	dir, err := os.Open(filepath.Join(s.dir, folder))
+	dir, err := os.OpenFile(filepath.Join(s.dir, folder), os.O_RDONLY|onlyFolder, 0)
 	if err != nil {
 		return err
 	}
@@ -62,12 +64,17 @@ func (s *surveyor) walk(ctx context.Context, folder string) error {
 			name := file.Name()
 			e, ours := parseName(name)
 			switch {
-			case file.Type().IsRegular() && ours:
+			case folder == stateFolder:
+				if file.Type().IsRegular() && ours && e.is(isCounts) {
+					e.folder = unique.Make(rootFolder)
+					s.visit(e)
+				}
+			case file.Type().IsRegular() && ours && !e.is(isCounts):
 				e.folder = handle
 				s.visit(e)
 			case file.Type().IsRegular() && isTwinName(name):
-			case folder == rootFolder && (name == stateFolder || name == "lost+found"):
-			case folder == rootFolder && file.IsDir() && isFolderName(name):
+			case folder == rootFolder && name == "lost+found":
+			case folder == rootFolder && (name == stateFolder || file.IsDir() && isFolderName(name)):
 				if err := s.walk(ctx, name); err != nil && ctx.Err() == nil && !errors.Is(err, fs.ErrNotExist) {
 					s.noteDamage(name, err)
 				}
@@ -109,24 +116,14 @@ func (s *surveyor) visit(named entry) {
 // describe returns the entry of a file, of which only the name is known. A file
 // is ours only if it is where we would have put what it holds.
 func (c *catalog) describe(named entry) (entry, error) {
-	f, err := os.Open(filepath.Join(c.dir, named.path()))
+	f, err := openRegular(filepath.Join(c.dir, named.path()), os.O_RDONLY)
 	if err != nil {
 		return entry{}, err
 	}
 	defer f.Close()
-	var e entry
-	if named.is(isPeriod) {
-		p, err := pproffmt.DecodePeriodCounts(f)
-		if err != nil {
-			return entry{}, err
-		}
-		e = periodEntry(p)
-	} else {
-		summary, err := pproffmt.DecodeSummary(f)
-		if err != nil {
-			return entry{}, err
-		}
-		e = captureEntry(summary)
+	e, err := readEntry(f, named.content())
+	if err != nil {
+		return entry{}, err
 	}
 	if c.readOnly {
 		e.folder = named.folder // nothing will be deleted, so any folder will do
@@ -143,6 +140,26 @@ func (c *catalog) describe(named entry) (entry, error) {
 		e.twinSize = clamp32(twin.Size())
 	}
 	return e, nil
+}
+
+func readEntry(f io.Reader, content store.Content) (entry, error) {
+	switch content {
+	case store.CountsFile:
+		t, err := unsaved.Decode(f)
+		if err != nil {
+			return entry{}, err
+		}
+		return countsEntry(t), nil
+	case store.PeriodFile:
+		p, err := pproffmt.DecodePeriodCounts(f)
+		if err != nil {
+			return entry{}, err
+		}
+		return periodEntry(p), nil
+	default:
+		summary, err := pproffmt.DecodeSummary(f)
+		return captureEntry(summary), err
+	}
 }
 
 func clamp32(n int64) uint32 { return uint32(min(max(n, 0), math.MaxUint32)) }

@@ -182,7 +182,7 @@ func TestStore(t *testing.T, open func(t *testing.T, maxBytes int64) store.Store
 		if len(kept) < 20 || len(kept) > 100 || !slices.Equal(kept[:3], []int{120, 119, 118}) || !slices.Equal(kept[len(kept)-2:], []int{2, 1}) || slices.Contains(kept, 3) {
 			t.Errorf("kept %v", kept)
 		}
-		if sum, err := s.Groups(t.Context(), store.Filter{}); err != nil || len(sum.Groups) != 1 {
+		if sum, err := s.Groups(t.Context(), store.Filter{}); err != nil || sum.Group("a").Requests() != 10 {
 			t.Errorf("the period was evicted (%v)", err)
 		}
 	})
@@ -191,19 +191,19 @@ func TestStore(t *testing.T, open func(t *testing.T, maxBytes int64) store.Store
 
 func testSpool(t *testing.T, s store.Store) {
 	spool := s.(store.Spool)
-	unsent := func(limit int, closing bool) []store.Parcel {
-		parcels, err := spool.Unsent(t.Context(), limit, closing)
+	unsent := func(limit int, closing bool) []store.Upload {
+		uploads, err := spool.Unsent(t.Context(), limit, closing)
 		Must(t, err)
-		return parcels
+		return uploads
 	}
 	Save(t, s, Report(1), Report(2), Report(3, Running))
 	if open, closing := unsent(9, false), unsent(9, true); len(open) != 2 || len(closing) != 3 {
-		t.Fatalf("%d parcels, and %d when closing", len(open), len(closing))
+		t.Fatalf("%d uploads, and %d when closing", len(open), len(closing))
 	}
 	partial := unsent(1, true)[0]
 	Save(t, s, Report(3))
 	if _, err := partial.Read(); !errors.Is(err, store.ErrNotFound) {
-		t.Errorf("reading a parcel that was replaced: %v", err)
+		t.Errorf("reading an upload that was replaced: %v", err)
 	}
 	Must(t, partial.Sent())
 	for n := 4; n <= 120; n++ {

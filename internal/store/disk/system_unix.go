@@ -9,6 +9,12 @@ import (
 	"syscall"
 )
 
+// Flags that keep an open from following a link, and from waiting on a named pipe or a device.
+const (
+	noSurprises = syscall.O_NOFOLLOW | syscall.O_NONBLOCK | syscall.O_NOCTTY
+	onlyFolder  = syscall.O_DIRECTORY
+)
+
 func checkOwner(dir string, info fs.FileInfo) error {
 	if stat, ok := info.Sys().(*syscall.Stat_t); !ok || int(stat.Uid) != os.Geteuid() {
 		return fmt.Errorf("%s belongs to another user", dir)
