@@ -76,7 +76,7 @@ var steps = []struct {
 
 // requester returns a func that runs a fast request with n steps.
 func requester(t testing.TB, step func(context.Context), n int) func() {
-	prof := proftest.Start(t, tailprof.Config{}).Profiler
+	prof := proftest.Start(t, tailprof.Config{Timeline: tailprof.TimelineOff}).Profiler
 	job := func(ctx context.Context) error {
 		for range n {
 			step(ctx)

@@ -41,13 +41,12 @@ func (r *Request) User() *ledger.User {
 	u, late := r.outside, false
 	if u == nil {
 		u, late = new(outside), r.Ended()
-		dropped := dropsOf(r.registry)
-		u.Init((*identified)(r), dropped.calls, dropped.waits)
+		u.Init((*identified)(r), r.registry.droppedCalls, r.registry.droppedWaits)
 		r.outside = u
 	}
 	r.mu.Unlock()
 	if late {
-		u.Close()
+		u.Close((*identified)(r).Identity())
 	}
 	return u
 }
@@ -79,7 +78,7 @@ func (i *identified) Identity() ledger.Identity {
 // the request alive. The caller does not hold mu.
 func (r *Request) EndCalls() {
 	if u := r.used(); u != nil {
-		u.Close()
+		u.Close((*identified)(r).Identity())
 	}
 }
 

@@ -21,20 +21,16 @@ var registries struct {
 type enrolled struct {
 	registry weak.Pointer[Registry]
 	stats    weak.Pointer[stats.Set] // whose figures may refer to the registry
-	drops
 }
-
-type drops struct{ calls, waits *atomic.Int64 }
 
 // enroll makes a new registry known to the wrappers, and adds their figures to set.
 func (g *Registry) enroll(set *stats.Set) {
 	before := ledger.Dropped.Load()
 	set.Total("dropped_holds", "Holds of a resource that its ledger had no room for, or forgot within a minute.",
 		func() float64 { return float64(ledger.Dropped.Load() - before) })
-	list := []enrolled{{weak.Make(g), weak.Make(set), drops{
-		calls: set.Counter("dropped_call_details", "Calls past a request's caps, which count in its totals only."),
-		waits: set.Counter("dropped_waits", "Waits for a resource past a request's cap."),
-	}}}
+	g.droppedCalls = set.Counter("dropped_call_details", "Calls past a request's caps, which count in its totals only.")
+	g.droppedWaits = set.Counter("dropped_waits", "Waits for a resource past a request's cap.")
+	list := []enrolled{{weak.Make(g), weak.Make(set)}}
 	registries.Lock()
 	defer registries.Unlock()
 	list = slices.DeleteFunc(append(list, allRegistries()...), func(e enrolled) bool { return e.registry.Value() == nil })
@@ -55,17 +51,6 @@ func allRegistries() []enrolled {
 		return *list
 	}
 	return nil
-}
-
-var uncounted atomic.Int64
-
-func dropsOf(g *Registry) drops {
-	for _, e := range allRegistries() {
-		if e.registry.Value() == g {
-			return e.drops
-		}
-	}
-	return drops{&uncounted, &uncounted}
 }
 
 // handledHere returns the innermost request whose handler is the calling goroutine, or nil.

@@ -37,6 +37,7 @@ type Registry struct {
 	bell   chan struct{}
 
 	droppedAnnotations, droppedLogs, droppedAttachments *atomic.Int64
+	droppedCalls, droppedWaits                          *atomic.Int64
 }
 
 type shard struct {

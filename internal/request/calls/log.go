@@ -17,6 +17,7 @@ import (
 
 // Caps on one log.
 const (
+	few          = 16      // rows, which need no index
 	maxOpen      = 1024    // calls at once; further ones count, but take no time until they end
 	maxRaw       = 512     // rows, past which a statement is scrubbed as it ends
 	maxRawBytes  = 1 << 20 // of their texts, likewise
@@ -32,7 +33,12 @@ type Log struct {
 	mu      sync.Mutex
 	dropped *atomic.Int64
 	end     clock.Time // of the request; 0 while it runs
-	serial  uint64
+	*records
+}
+
+// records is reused from one request to the next, so that a fast one leaves little garbage.
+type records struct {
+	serial uint64
 
 	open      []openCall // in order of their start
 	traced    int        // how many of them are OpenTelemetry spans
@@ -44,12 +50,12 @@ type Log struct {
 
 	spans    []span
 	shortest time.Duration // of the spans past firstSpans, once they are full
-
-	// Room for a request with one call, which then allocates no more.
-	firstOpen [1]openCall
-	firstRow  [1]row
-	firstSpan [2]span
 }
+
+var (
+	noRecords    = new(records) // is never written to
+	spareRecords = sync.Pool{New: func() any { return new(records) }}
+)
 
 type openCall struct {
 	Spec
@@ -78,9 +84,7 @@ type span struct {
 }
 
 // Init readies the log. dropped counts the calls that a cap costs their span or their row.
-func (l *Log) Init(dropped *atomic.Int64) {
-	l.dropped, l.open, l.rows, l.spans = dropped, l.firstOpen[:0], l.firstRow[:0], l.firstSpan[:0]
-}
+func (l *Log) Init(dropped *atomic.Int64) { l.dropped, l.records = dropped, noRecords }
 
 // Call is a call that has begun. The zero value records nothing. Only the first
 // of End and Discard counts, on any goroutine and on any copy.
@@ -106,6 +110,9 @@ func (l *Log) begin(c *openCall) Call {
 	defer l.mu.Unlock()
 	if l.end != 0 || (l.traced > 0 || c.traced || c.stacks) && !l.nest(c) {
 		return Call{}
+	}
+	if l.records == noRecords {
+		l.records = spareRecords.Get().(*records)
 	}
 	if len(l.open) == maxOpen {
 		l.dropped.Add(1)
@@ -184,7 +191,11 @@ func (l *Log) remove(i int) {
 	if l.open[i].traced {
 		l.traced--
 	}
-	l.open = slices.Delete(l.open, i, i+1)
+	if last := len(l.open) - 1; i == last {
+		l.open[i].Spec, l.open = Spec{}, l.open[:i]
+	} else {
+		l.open = slices.Delete(l.open, i, i+1)
+	}
 }
 
 func (l *Log) add(c *openCall, end clock.Time, failed bool, profile string) {
@@ -232,7 +243,6 @@ func (l *Log) rowOf(spec Spec, took time.Duration) (i int, own bool) {
 
 // row finds a row, or adds it if there are fewer than room.
 func (l *Log) row(k key, room int) (i int, ok bool) {
-	const few = 8
 	if l.index != nil {
 		if i, ok = l.index[k]; ok {
 			return i, true
@@ -290,14 +300,23 @@ func (l *Log) Close(end clock.Time) {
 // Forget lets go of a closed log's calls, but for the last that are open: they
 // tell what a leaked connection was taken for.
 func (l *Log) Forget() {
-	const keep = 4
+	const keepOpen, reuseSpans = 4, 128
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.rows, l.index, l.spans, l.untracked, l.firstRow = nil, nil, nil, 0, [1]row{}
-	if len(l.open) > keep {
-		l.open, l.firstOpen = slices.Clone(l.open[len(l.open)-keep:]), [1]openCall{}
+	old := l.records
+	if old == noRecords || l.end == 0 {
+		return
 	}
-	for i := range l.open {
-		l.open[i].What = head(l.open[i].What, maxKept)
+	if l.records = noRecords; len(old.open) > 0 {
+		l.records = &records{open: slices.Clone(old.open[max(0, len(old.open)-keepOpen):])}
+		for i := range l.open {
+			l.open[i].What = head(l.open[i].What, maxKept)
+		}
+	}
+	if cap(old.open) <= few && cap(old.rows) <= 2*few && cap(old.spans) <= reuseSpans {
+		clear(old.open)
+		clear(old.rows)
+		*old = records{open: old.open[:0], rows: old.rows[:0], spans: old.spans[:0]}
+		spareRecords.Put(old)
 	}
 }

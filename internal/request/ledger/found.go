@@ -21,6 +21,7 @@ func (u *User) Blocked(resource, noun string, during evidence.Range, holders ...
 	if u.finished || during.Duration() == 0 {
 		return
 	}
+	u.ownWaits()
 	i := slices.IndexFunc(u.found, func(w evidence.ResourceWait) bool { return w.Resource == resource && w.Noun == noun })
 	if i < 0 && len(u.found) < maxFound {
 		i, u.found = len(u.found), append(u.found, evidence.ResourceWait{Resource: resource, Noun: noun})

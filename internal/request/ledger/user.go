@@ -34,16 +34,32 @@ type Request interface{ Identity() Identity }
 type User struct {
 	Calls calls.Log
 
-	mu       sync.Mutex
-	request  Request  // nil once it has ended
-	final    Identity // from then on
-	dropped  *atomic.Int64
-	serial   uint64
-	waits    []wait
-	found    []evidence.ResourceWait // see Blocked
-	oneWait  [1]wait                 // saves an allocation
-	sampled  atomic.Bool             // some wait is from samples
-	finished bool                    // by Forget
+	mu      sync.Mutex
+	request Request  // nil once it has ended
+	final   Identity // from then on
+	dropped *atomic.Int64
+	*waitList
+	sampled  atomic.Bool // some wait is from samples
+	finished bool        // by Forget
+}
+
+// waitList is reused from one request to the next.
+type waitList struct {
+	serial uint64
+	waits  []wait
+	found  []evidence.ResourceWait // see Blocked
+}
+
+var (
+	noWaits    = new(waitList) // is never written to
+	spareWaits = sync.Pool{New: func() any { return new(waitList) }}
+)
+
+// ownWaits makes the list one that may be written to. The caller holds mu.
+func (u *User) ownWaits() {
+	if u.waitList == noWaits {
+		u.waitList = spareWaits.Get().(*waitList)
+	}
 }
 
 type wait struct {
@@ -55,13 +71,12 @@ type wait struct {
 
 // Init readies u. The counters are for calls and waits that a cap cost their detail.
 func (u *User) Init(r Request, droppedCalls, droppedWaits *atomic.Int64) {
-	u.request, u.dropped, u.waits = r, droppedWaits, u.oneWait[:0]
+	u.request, u.dropped, u.waitList = r, droppedWaits, noWaits
 	u.Calls.Init(droppedCalls)
 }
 
 // Close lets go of the request, which has ended.
-func (u *User) Close() {
-	id := u.identity()
+func (u *User) Close(id Identity) {
 	u.mu.Lock()
 	u.request, u.final = nil, id
 	u.mu.Unlock()
@@ -71,8 +86,14 @@ func (u *User) Close() {
 // Forget lets go of all but what the request's open holds need. It follows Close.
 func (u *User) Forget() {
 	u.mu.Lock()
-	u.waits, u.found, u.oneWait, u.finished = nil, nil, [1]wait{}, true
+	old := u.waitList
+	u.waitList, u.finished = noWaits, true
 	u.mu.Unlock()
+	if old != noWaits {
+		clear(old.waits)
+		*old = waitList{waits: old.waits[:0]}
+		spareWaits.Put(old)
+	}
 	u.Calls.Forget()
 }
 
@@ -108,6 +129,7 @@ func (r *Resource) Await(u *User) Wait {
 
 // add returns the wait's serial number. The caller holds mu.
 func (u *User) add(w wait) uint64 {
+	u.ownWaits()
 	u.serial++
 	w.serial = u.serial
 	if len(u.waits) < maxWaits {
