@@ -62,7 +62,7 @@ func WithSkip(skip func(*http.Request) bool) Option {
 //
 //	Server-Timing: tailprof;desc="https://admin.example/profiles/requests/00f067aa0ba902b7"
 //
-// A caller that uses [Transport] or WatchTransport shows the link under its call.
+// A caller that uses [Transport] or [WatchTransport] shows the link under its call.
 // The link gives away Config.BaseURL, and no more. By default no caller is told.
 func WithProfileLink(trusted func(*http.Request) bool) Option {
 	return Option{func(o *options) { o.trusted = trusted }}

@@ -61,7 +61,7 @@ func WithSkip(skip func(ctx context.Context, method string) bool) Option {
 // WithProfileLink tells the callers for which trusted returns true where the
 // profile of their call is, in the trailer tailprof-profile, if the call is slow
 // when its handler returns. ctx has the call's metadata and peer. A caller that
-// uses DialOptions shows the link under its call. The link gives away
+// uses [DialOptions] shows the link under its call. The link gives away
 // Config.BaseURL, and no more. By default no caller is told.
 func WithProfileLink(trusted func(ctx context.Context) bool) Option {
 	return Option{func(o *options) { o.trusted = trusted }}
