@@ -19,7 +19,7 @@ type Counter struct {
 // NewCounter returns the counter of a store that holds at most maxBytes.
 func NewCounter(maxBytes int64, set *stats.Set) *Counter {
 	c := &Counter{dropped: set.Counter("dropped_counts", "Slow requests that are missing from their incident's count, since the store kept failing.")}
-	c.MaxBytes = int(min(maxBytes/64, unsaved.MaxFileSize))
+	c.MaxBytes = int(min(maxBytes/16, unsaved.MaxFileSize))
 	return c
 }
 

@@ -38,8 +38,11 @@ func EncodePeriod(p *period.Period) ([]byte, error) {
 }
 
 // DecodePeriod returns the period that a file carries. Its times are in UTC.
-func DecodePeriod(data []byte) (*period.Period, error) {
-	e, err := readEnvelope(bytes.NewReader(data))
+func DecodePeriod(data []byte) (*period.Period, error) { return ReadPeriod(bytes.NewReader(data)) }
+
+// ReadPeriod is [DecodePeriod] for a file that is not in memory.
+func ReadPeriod(r io.Reader) (*period.Period, error) {
+	e, err := readEnvelope(r)
 	if err != nil {
 		return nil, err
 	}

@@ -20,8 +20,11 @@ func EncodeReport(r *report.Report) ([]byte, error) {
 }
 
 // DecodeReport returns the report that a file carries. Its Start is in UTC.
-func DecodeReport(data []byte) (*report.Report, error) {
-	e, err := readEnvelope(bytes.NewReader(data))
+func DecodeReport(data []byte) (*report.Report, error) { return ReadReport(bytes.NewReader(data)) }
+
+// ReadReport is [DecodeReport] for a file that is not in memory.
+func ReadReport(r io.Reader) (*report.Report, error) {
+	e, err := readEnvelope(r)
 	if err != nil {
 		return nil, err
 	}

@@ -145,7 +145,7 @@ func (c *catalog) Periods(ctx context.Context, f store.Filter) (periods []store.
 		from, to := e.span()
 		periods = append(periods, store.StoredPeriod{From: from, To: to, Instance: e.ID, Load: func(_ context.Context, samples bool) (*period.Period, error) {
 			if samples {
-				return decode(c, e, whole(pproffmt.DecodePeriod))
+				return decode(c, e, pproffmt.ReadPeriod)
 			}
 			return decode(c, e, pproffmt.DecodePeriodCounts)
 		}})
@@ -197,7 +197,7 @@ func (c *catalog) summary(e entry, warnings *store.Warnings) (report.Summary, bo
 }
 
 func (c *catalog) report(e entry) (*report.Report, error) {
-	r, err := decode(c, e, whole(pproffmt.DecodeReport))
+	r, err := decode(c, e, pproffmt.ReadReport)
 	if err == nil {
 		c.checkAlive(&r.Summary)
 	}
@@ -226,16 +226,6 @@ func decode[T any](c *catalog, e entry, parse func(io.Reader) (T, error)) (value
 		err = fmt.Errorf("%s: %w", path, err)
 	}
 	return value, err
-}
-
-func whole[T any](parse func([]byte) (T, error)) func(io.Reader) (T, error) {
-	return func(r io.Reader) (value T, err error) {
-		data, err := readAll(r)
-		if err != nil {
-			return value, err
-		}
-		return parse(data)
-	}
 }
 
 func readAll(r io.Reader) ([]byte, error) {

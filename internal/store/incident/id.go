@@ -88,8 +88,14 @@ func Find(incidents []*Incident, id string) *Incident {
 // away in time. It fits if it waits alike, has the same culprit, or may be the
 // first victim itself, whose final report can differ from its partial one.
 func (a anchor) mismatch(got anchor) (cost time.Duration, fits bool) {
-	if got.wait != a.wait {
-		cost += Gap
+	switch {
+	case got.wait == a.wait:
+	case got.culprit == a.culprit && a.culprit != 0:
+		cost = Gap
+	case got.name == a.name && got.second == a.second:
+		cost = maxLoss
+	default:
+		return 0, false
 	}
 	if got.culprit != a.culprit {
 		cost += 2 * time.Second
@@ -97,5 +103,5 @@ func (a anchor) mismatch(got anchor) (cost time.Duration, fits bool) {
 	if got.name != a.name {
 		cost += time.Second
 	}
-	return cost, got.wait == a.wait || a.culprit != 0 && got.culprit == a.culprit || got.name == a.name && got.second == a.second
+	return cost, true
 }

@@ -12,7 +12,7 @@ const (
 	// SummaryEvery is how often an incident that goes on is [Continuing].
 	SummaryEvery = time.Minute
 
-	maxTracked = 2000 // records; past it, further kinds of requests are not followed
+	maxTracked = 1000 // records; past it, further kinds of requests are not followed
 	// A running request is saved again within this time, or else it has ended unseen.
 	runningPatience = 45 * time.Second
 )

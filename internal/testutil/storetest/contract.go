@@ -49,6 +49,7 @@ func TestReader(t *testing.T, fill Fill) {
 			t.Errorf("loading a request that is not there: %v", err)
 		}
 	})
+	t.Run("Incidents", func(t *testing.T) { testIncidents(t, fill) })
 }
 
 func testList(t *testing.T, r store.Reader) {
@@ -186,6 +187,7 @@ func TestStore(t *testing.T, open func(t *testing.T, maxBytes int64) store.Store
 			t.Errorf("the period was evicted (%v)", err)
 		}
 	})
+	t.Run("a storm is counted whole, and evicts no rare cause or culprit", func(t *testing.T) { testStorm(t, open(t, tight)) })
 	t.Run("what was uploaded is evicted first", func(t *testing.T) { testSpool(t, open(t, tight)) })
 }
 
