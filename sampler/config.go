@@ -30,7 +30,9 @@ type Config struct {
 	OnCPU bool
 
 	// Blocklist drops each sample that has one of these strings in the function
-	// name, or the native library's path, of any of its frames.
+	// name, or the native library's path, of any of its frames, and a report's notes
+	// say how much that was. A list of libraries to hide, such as pprof-rs's "libc",
+	// "libgcc", "pthread" and "vdso", belongs in native.Config.Blocklist instead.
 	Blocklist []string
 
 	// Rewrite, if set, may change each sample of a report before equal ones are

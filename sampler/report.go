@@ -41,24 +41,24 @@ type RawSample struct {
 	PCs   []uintptr
 	State report.State
 	Count int64         // how often a goroutine was seen here
-	Time  time.Duration // that those sights stand for
+	Time  time.Duration // that those samples stand for
 
 	native nativehook.Stack // below a cgo call
 }
 
-// Resolve names the frames, and applies Config.Rewrite. It works only in the
+// Resolve names the frames, and applies Config.Blocklist and Config.Rewrite. It works only in the
 // process that took the samples.
 func (u *Unresolved) Resolve() *Report {
 	p := &report.Profile{Unit: report.Nanoseconds}
 	rewritten := map[report.Frame]*report.Frame{}
+	dropped := blocked{byEntry: map[string]time.Duration{}}
 	for _, raw := range u.Samples {
 		s := report.Sample{Stack: raw.stack(), State: raw.State, Value: int64(raw.Time)}
 		if raw.native != nil {
-			native := raw.native.Frames()
-			if blocks(u.config.Blocklist, native) {
-				continue
-			}
-			s.Stack = slices.Concat(s.Stack, native)
+			s.Stack = slices.Concat(s.Stack, raw.native.Frames())
+		}
+		if dropped.add(u.config.Blocklist, s) {
+			continue
 		}
 		if u.config.Rewrite != nil {
 			rewrite(&s, u.config.Rewrite, rewritten)
@@ -68,7 +68,7 @@ func (u *Unresolved) Resolve() *Report {
 		}
 	}
 	p.Compact()
-	return &Report{Timing: u.Timing, Samples: p.Samples, Notes: slices.Clone(u.Notes), onCPU: u.config.OnCPU}
+	return &Report{Timing: u.Timing, Samples: p.Samples, Notes: slices.Concat(u.Notes, dropped.notes()), onCPU: u.config.OnCPU}
 }
 
 func (raw *RawSample) stack() report.Stack {
