@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/tailprof/tailprof/internal/format"
@@ -16,12 +17,13 @@ import (
 )
 
 func main() {
-	os.Exit(run(context.Background(), os.Args[1:], streams{os.Stdin, os.Stdout, os.Stderr}))
+	os.Exit(run(context.Background(), os.Args[1:], streams{in: os.Stdin, out: os.Stdout, err: os.Stderr}))
 }
 
 type streams struct {
 	in       io.Reader
 	out, err io.Writer
+	files    format.Options
 }
 
 func (s streams) warn(text string) {
@@ -40,7 +42,7 @@ type action func(ctx context.Context, operands []string, s streams) error
 var commands = []command{
 	{"serve", "DIR|FILE|s3://BUCKET/PREFIX...", "browse saved requests and profiles, read-only", 1, 0, serveCommand},
 	{"list", "DIR|FILE|s3://BUCKET/PREFIX...", "list saved slow requests, newest first", 1, 0, listCommand},
-	{"show", "FILE | DIR ID | s3://BUCKET/PREFIX ID", "print a profile; ID is a request id or a trace id", 1, 2, showCommand},
+	{"show", "FILE | DIR|s3://BUCKET/PREFIX... ID", "print a profile; ID is a request id or a trace id", 1, 0, showCommand},
 	{"diff", "A B", "show how profile B differs from profile A", 2, 2, diffCommand},
 	{"convert", "-to FORMAT FILE...", "merge profiles and write them in another format", 1, 0, convertCommand},
 }
@@ -78,6 +80,14 @@ func (c command) run(ctx context.Context, args []string, s streams) int {
 	flags := flag.NewFlagSet(c.name, flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	act := c.prepare(flags)
+	if c.name != "list" && c.name != "incidents" {
+		flags.Func("counts", "the `number` of counts on each line of folded stacks: 1, or 2 for a comparison (default: 2 if every line ends in two numbers)", func(text string) error {
+			if s.files.FoldedCounts = slices.Index([]string{"1", "2"}, text) + 1; s.files.FoldedCounts == 0 {
+				return errors.New("want 1 or 2")
+			}
+			return nil
+		})
+	}
 	operands, err := parse(flags, args)
 	switch {
 	case errors.Is(err, flag.ErrHelp):

@@ -59,7 +59,7 @@ func workspace(t *testing.T) {
 
 func tailprof(line string) (status int, out, errs string) {
 	var stdout, stderr strings.Builder
-	status = run(context.Background(), strings.Fields(line), streams{strings.NewReader("main;work 1\r\n"), &stdout, &stderr})
+	status = run(context.Background(), strings.Fields(line), streams{in: strings.NewReader("main;work 1\r\n"), out: &stdout, err: &stderr})
 	return status, stdout.String(), stderr.String()
 }
 
@@ -181,7 +181,7 @@ func serve(t *testing.T, operands ...string) func(path, secret string) string {
 	r, w := io.Pipe()
 	status := make(chan int)
 	go func() {
-		code := run(ctx, append([]string{"serve"}, operands...), streams{nil, w, t.Output()})
+		code := run(ctx, append([]string{"serve"}, operands...), streams{out: w, err: t.Output()})
 		w.Close()
 		status <- code
 	}()

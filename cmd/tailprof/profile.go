@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/tailprof/tailprof/internal/format/document"
 	"github.com/tailprof/tailprof/internal/web"
@@ -18,10 +19,11 @@ func showCommand(flags *flag.FlagSet) action {
 		if len(operands) == 1 {
 			return o.emit(s, operands, document.Merge)
 		}
-		if err := o.check(s, operands[:1]); err != nil {
+		sources, id := operands[:len(operands)-1], operands[len(operands)-1]
+		if err := o.check(s, sources); err != nil {
 			return err
 		}
-		d, err := s.find(ctx, operands[0], operands[1])
+		d, err := s.find(ctx, sources, id)
 		if err != nil {
 			return err
 		}
@@ -29,12 +31,12 @@ func showCommand(flags *flag.FlagSet) action {
 	}
 }
 
-func (s streams) find(ctx context.Context, source, text string) (*document.Document, error) {
+func (s streams) find(ctx context.Context, sources []string, text string) (*document.Document, error) {
 	id, ok := web.ParseID(text)
 	if !ok {
 		return nil, usagef("%q is not a request id, a trace id or a traceparent; to merge files, use 'tailprof convert -to text'", text)
 	}
-	reader, _, err := s.open(ctx, []string{source})
+	reader, _, err := s.open(ctx, sources)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +48,7 @@ func (s streams) find(ctx context.Context, source, text string) (*document.Docum
 		s.warn(warning)
 	}
 	if len(found.Requests) == 0 {
-		return nil, fmt.Errorf("%s has no request with the id or trace id %s; it may have been fast, evicted, or saved elsewhere", source, id)
+		return nil, fmt.Errorf("%s has no request with the id or trace id %s; it may have been fast, evicted, or saved elsewhere", strings.Join(sources, " or "), id)
 	}
 	r, err := reader.Load(ctx, found.Requests[0])
 	if err != nil {

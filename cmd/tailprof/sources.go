@@ -8,7 +8,6 @@ import (
 	"os"
 	"strings"
 
-	"github.com/tailprof/tailprof/internal/format"
 	"github.com/tailprof/tailprof/internal/format/document"
 	"github.com/tailprof/tailprof/internal/store"
 	"github.com/tailprof/tailprof/internal/store/bucket"
@@ -29,7 +28,7 @@ func (s streams) logger() *slog.Logger {
 
 func (s streams) readFile(name string) (*document.Document, error) {
 	if name == "-" {
-		return format.Read("standard input", s.in)
+		return s.files.Read("standard input", s.in)
 	}
 	if isBucket(name) || isDir(name) {
 		return nil, fmt.Errorf("%s is not a file; 'tailprof list %[1]s' lists its requests, and 'tailprof show %[1]s ID' prints one", name)
@@ -39,7 +38,7 @@ func (s streams) readFile(name string) (*document.Document, error) {
 		return nil, err
 	}
 	defer f.Close()
-	d, err := format.Read(name, f)
+	d, err := s.files.Read(name, f)
 	if err == nil && len(d.Profile.Samples) == 0 && d.Base == nil {
 		s.warn(name + " holds no samples")
 	}

@@ -18,8 +18,17 @@ import (
 // Read reads a pprof, ssdump2, ssdump3 or folded file, gzipped or not, and tells
 // them apart by their contents. The name gives the title, the group of an
 // ssdump2, and the start of every error.
-func Read(name string, r io.Reader) (*document.Document, error) {
-	d, err := read(name, r)
+func Read(name string, r io.Reader) (*document.Document, error) { return Options{}.Read(name, r) }
+
+// Options settles what a file may leave open.
+type Options struct {
+	// FoldedCounts is the number of counts on each line of folded stacks, or 0 to tell by the file.
+	FoldedCounts int
+}
+
+// Read is the package's [Read], with options.
+func (o Options) Read(name string, r io.Reader) (*document.Document, error) {
+	d, err := o.read(name, r)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
@@ -29,7 +38,7 @@ func Read(name string, r io.Reader) (*document.Document, error) {
 	return d, nil
 }
 
-func read(name string, r io.Reader) (*document.Document, error) {
+func (o Options) read(name string, r io.Reader) (*document.Document, error) {
 	data, err := input.ReadAll(r)
 	if err != nil {
 		return nil, err
@@ -44,7 +53,7 @@ func read(name string, r io.Reader) (*document.Document, error) {
 	case ssdump.Is3(data) && (len(data) > 1 || ext != ".ssdump2"):
 		return ssdump.Parse3(data)
 	case folded.Is(data) && len(data) > 1 || ext == ".folded" && len(data) == 0:
-		return readText(data)
+		return o.readText(data)
 	}
 	d, err := pproffmt.Parse(data)
 	switch {
@@ -56,8 +65,8 @@ func read(name string, r io.Reader) (*document.Document, error) {
 	return d, err
 }
 
-func readText(data []byte) (*document.Document, error) {
-	d, err := folded.Parse(data)
+func (o Options) readText(data []byte) (*document.Document, error) {
+	d, err := folded.Parse(data, o.FoldedCounts)
 	if start := bytes.TrimSpace(data); err != nil && (bytes.HasPrefix(start, []byte("{")) || bytes.HasPrefix(start, []byte("<"))) {
 		return nil, errors.New("it looks like JSON, HTML or SVG, and only pprof, ssdump2, ssdump3 and folded stacks can be read")
 	}

@@ -33,7 +33,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"comments":      "# made on 1 May 2026\n#\n" + clean,
 		"loose":         "  main ; operator new(int)\t12.0 \nmain;café;  1\nmain;café\u00a02\nmain;idle 0\n",
 	} {
-		d, err := folded.Parse([]byte(data))
+		d, err := folded.Parse([]byte(data), 0)
 		if err != nil || !folded.Is([]byte(data)) {
 			t.Errorf("%s: %v", name, err)
 		} else if got := text(d); got != clean {
@@ -42,12 +42,55 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestFilesOfOtherToolsInEveryEncoding(t *testing.T) {
+	utf16 := func(order unicode.Endianness) func(string) string {
+		return func(s string) string {
+			encoded, _ := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(s)
+			return encoded
+		}
+	}
+	encodings := []func(string) string{
+		func(s string) string { return s }, func(s string) string { return "\ufeff" + s }, utf16(unicode.LittleEndian), utf16(unicode.BigEndian),
+	}
+	for _, c := range []struct {
+		files      []string // joined as by cat
+		counts     int
+		want, note string
+	}{
+		{[]string{"a;b 3\n 7\n2\n; 1\n"}, 0, "[no stack] 10\na;b 3\n", ""},
+		{[]string{"a 1.5\nb 0.25\nc 3\nd 1.125\n"}, 0, "a 1500\nb 250\nc 3000\nd 1125\n", "multiplied by 1000"},
+		{[]string{"a 1.250\nb 2.500\n"}, 0, "a 125\nb 250\n", "multiplied by 100"},
+		{[]string{"a 0.33333333333333331\nb .6666666666666667\n"}, 0, "a 333333\nb 666667\n", "multiplied by 1000000"},
+		{[]string{"#recorded in 2026\n#by hand; twice\na 1\n#7;b 2\n"}, 0, "#7;b 2\na 1\n", "recorded in 2026"},
+		{[]string{"a;b 1\n", "a;b 2\n", "#note\na;b 4\n"}, 0, "a;b 7\n", ""},
+		{[]string{"main;worker 7 5\n"}, 0, "main;worker 7 5\n", "-counts 1"},
+		{[]string{"main;worker 7 5\n"}, 1, "main;worker_7 5\n", ""},
+		{[]string{"main;worker 7 5\n 1 2\n"}, 2, "[no stack] 1 2\nmain;worker 7 5\n", ""},
+	} {
+		for i, encode := range encodings {
+			for _, end := range []string{"\n", "\r\n", "\r"} {
+				var data []byte
+				for _, file := range c.files {
+					data = append(data, encode(strings.ReplaceAll(file, "\n", end))...)
+				}
+				d, err := folded.Parse(data, c.counts)
+				if err != nil {
+					t.Fatalf("%q in encoding %d: %v", c.files, i, err)
+				}
+				if notes := strings.Join(d.Notes, ""); text(d) != c.want || !strings.Contains(notes, c.note) || (c.note == "") != (notes == "") {
+					t.Errorf("%q in encoding %d: %q, with the notes %q", c.files, i, text(d), notes)
+				}
+			}
+		}
+	}
+}
+
 func TestTwoCountsAreAComparisonOnlyOnEveryLine(t *testing.T) {
-	d, err := folded.Parse([]byte("a 1 20\nb 3 0\n"))
+	d, err := folded.Parse([]byte("a 1 20\nb 3 0\n"), 0)
 	if err != nil || d.Base.Total() != 4 || d.Profile.Total() != 20 {
 		t.Fatalf("%+v, %v", d, err)
 	}
-	d, err = folded.Parse([]byte("thread 1 20\nb 3\n"))
+	d, err = folded.Parse([]byte("thread 1 20\nb 3\n"), 0)
 	if err != nil || d.Base != nil || d.Profile.Samples[0].Stack[0].Func != "thread 1" {
 		t.Fatalf("%+v, %v", d, err)
 	}
@@ -56,15 +99,14 @@ func TestTwoCountsAreAComparisonOnlyOnEveryLine(t *testing.T) {
 func TestBadLinesAreNamed(t *testing.T) {
 	for line, want := range map[string]string{
 		"a;b":                    `line 3: "a;b" is not a stack, a space and a count`,
-		"12":                     `line 3: "12" is not`,
-		"a 1.5":                  `line 3: the count "1.5" must be a whole number`,
+		"a 1.2.3":                `line 3: the count "1.2.3" must be digits`,
 		"a 1,000":                `the count "1,000"`,
-		"a 1.000":                `the count "1.000"`,
+		"a 1.000":                `"1.000" may separate thousands`,
 		"a -2":                   `the count "-2"`,
 		"a 99999999999999999999": "below 2^63",
 		"a 9223372036854775807":  "add up to more",
 	} {
-		if _, err := folded.Parse([]byte("ok 1\r\n\r\n" + line)); !strings.Contains(fmt.Sprint(err), want) {
+		if _, err := folded.Parse([]byte("ok 1\r\n\r\n"+line), 0); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%q: got %v, want %q", line, err, want)
 		}
 	}
@@ -82,7 +124,7 @@ func FuzzNames(f *testing.F) {
 			stack = stack[:1]
 		}
 		out := text(&document.Document{Profile: &report.Profile{Samples: []report.Sample{{Stack: stack, Value: 5}}}})
-		d, err := folded.Parse([]byte(out))
+		d, err := folded.Parse([]byte(out), 0)
 		if err != nil || d.Base != nil || d.Profile.Total() != 5 || len(d.Profile.Samples[0].Stack) != len(stack) {
 			t.Fatalf("%q was read as %+v, %v", out, d, err)
 		}

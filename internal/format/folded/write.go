@@ -22,6 +22,9 @@ func Write(w io.Writer, d *document.Document) error {
 		if leaf.Self == 0 && leaf.Base.Self == 0 {
 			return
 		}
+		if len(path) == 1 && leaf.Name[0] == '#' {
+			fmt.Fprint(out, "_") // or it would be a comment
+		}
 		for _, n := range path[:len(path)-1] {
 			fmt.Fprint(out, n.Name, ";")
 		}

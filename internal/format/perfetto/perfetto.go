@@ -47,13 +47,12 @@ type event struct {
 	Args     args   `json:"args,omitempty"`
 }
 
-// micros is written in the format's microseconds, to the nanosecond, so that
-// nested slices still nest.
-type micros time.Duration
+// micros is the format's unit. Viewers read it as a float and add a slice's length
+// to its start, and only whole numbers keep neighbours from overlapping then.
+type micros int64
 
-func (m micros) MarshalJSON() ([]byte, error) {
-	m = max(m, 0)
-	return fmt.Appendf(nil, "%d.%03d", m/1000, m%1000), nil
+func microsOf(d time.Duration) micros {
+	return micros(max(d, 0).Round(time.Microsecond) / time.Microsecond)
 }
 
 type trace struct {
@@ -82,8 +81,8 @@ func (t *trace) newTrack(name string) {
 
 // slice adds a slice. One must come before those that it encloses.
 func (t *trace) slice(category, name string, start, end time.Duration, a args) {
-	if end > start {
-		t.emit(event{Phase: "X", Category: category, Name: name, Track: t.tracks, At: micros(start), Duration: micros(end - start), Args: a})
+	if from, to := microsOf(start), microsOf(end); to > from {
+		t.emit(event{Phase: "X", Category: category, Name: name, Track: t.tracks, At: from, Duration: to - from, Args: a})
 	}
 }
 

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -12,6 +12,7 @@ import (
 	"github.com/tailprof/tailprof/internal/format/document"
 	"github.com/tailprof/tailprof/internal/format/perfetto"
 	"github.com/tailprof/tailprof/internal/testutil/formattest"
+	"github.com/tailprof/tailprof/report"
 )
 
 // slicesOf returns each slice as "track | name | start | length", and fails
@@ -32,7 +33,7 @@ func slicesOf(t *testing.T, d *document.Document) (all []string) {
 	if err := json.Unmarshal(buf.Bytes(), &trace); err != nil {
 		t.Fatal(err)
 	}
-	names, open := map[int]string{}, map[int][]time.Duration{}
+	names, open := map[int]string{}, map[int][]float64{}
 	for _, e := range trace.TraceEvents {
 		if e.Name == "thread_name" {
 			names[e.Tid] = e.Args.Name
@@ -40,13 +41,13 @@ func slicesOf(t *testing.T, d *document.Document) (all []string) {
 		if e.Ph != "X" {
 			continue
 		}
-		start, length := time.Duration(math.Round(e.TS*1000)), time.Duration(math.Round(e.Dur*1000))
-		ends := slices.DeleteFunc(open[e.Tid], func(end time.Duration) bool { return end <= start })
-		if len(ends) > 0 && start+length > ends[len(ends)-1] {
-			t.Errorf("%+v does not nest", e)
+		// In floats, as the viewers do it.
+		ends := slices.DeleteFunc(open[e.Tid], func(end float64) bool { return end <= e.TS })
+		if len(ends) > 0 && e.TS+e.Dur > ends[len(ends)-1] {
+			t.Fatalf("%+v does not nest", e)
 		}
-		open[e.Tid] = append(ends, start+length)
-		all = append(all, fmt.Sprintf("%s | %s | %v | %v", names[e.Tid], e.Name, start, length))
+		open[e.Tid] = append(ends, e.TS+e.Dur)
+		all = append(all, fmt.Sprintf("%s | %s | %v | %v", names[e.Tid], e.Name, time.Duration(e.TS*1000), time.Duration(e.Dur*1000)))
 	}
 	return all
 }
@@ -73,6 +74,28 @@ func TestSlices(t *testing.T) {
 			if !slices.Contains(got, slice) {
 				t.Errorf("%s lacks %q in %q", kind, slice, got)
 			}
+		}
+	}
+}
+
+func TestNeighboursDoNotOverlapAsFloats(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	r := &report.Report{}
+	for i := range 500 {
+		end := r.Duration + time.Duration(random.Int64N(1<<random.IntN(30)))
+		r.Critical = append(r.Critical, report.Interval{Start: r.Duration, End: end, Stack: formattest.Stack("main", fmt.Sprint(i/3), fmt.Sprint(i))})
+		r.Duration = end
+	}
+	if got := slicesOf(t, document.OfReport(r, report.CriticalView)); len(got) < 500 {
+		t.Errorf("only %d slices", len(got))
+	}
+}
+
+func TestCalls(t *testing.T) {
+	got := slicesOf(t, document.OfReport(formattest.ReportWithCulprit(), report.CriticalView))
+	for _, want := range []string{"calls | sql orders SELECT total FROM carts WHERE id = ? | 9s | 500ms", "calls | http payments:443 POST | 9.2s | 600ms"} {
+		if !slices.Contains(got, want) {
+			t.Errorf("no %q in %q", want, got)
 		}
 	}
 }

@@ -18,7 +18,7 @@ const ms = time.Millisecond
 
 var start = time.Date(2026, 1, 31, 15, 4, 5, 123456789, time.UTC)
 
-// Report returns a request of 10.2 s that uses every field of the data model.
+// Report returns a request of 10.2 s that uses every field of the first release.
 // A stored file of it is kept as a fixture, so its values must not change.
 func Report() *report.Report {
 	frame := func(name, file string, line int) *report.Frame {
@@ -86,6 +86,23 @@ func Report() *report.Report {
 		Logs:  []report.LogRecord{{At: 9001 * ms, Level: "WARN", Message: "slow query", Attrs: "rows=3"}},
 		Notes: []string{"The timeline began 100 ms into the request."},
 	}
+}
+
+// ReportWithCulprit returns [Report] with what the second release added. It too
+// is kept as a fixture.
+func ReportWithCulprit() *report.Report {
+	r := Report()
+	r.WaitsFor, r.Culprit, r.CulpritProbable, r.CulpritID, r.HeldUp = "the pool orders", "POST /export in shop.export", true, "1111222233334444", 2
+	b := &r.Blames[0]
+	b.Resource, b.Units, b.Taken, b.For, b.Ended, b.Activity, b.Probable = "orders", 4, b.Doing[:1], 20*time.Second, time.Second, "sleeping", true
+	r.Calls = []report.Call{{
+		Kind: "sql", Target: "orders", What: "SELECT total FROM carts WHERE id = ?", Count: 2, Errors: 1, Total: 700 * ms, Longest: 500 * ms,
+		Spans: []report.CallSpan{{Start: 9000 * ms, End: 9500 * ms, Goroutine: 42}, {Start: 9100 * ms, End: 9300 * ms, Goroutine: 43}},
+	}, {
+		Kind: "http", Target: "payments:443", What: "POST", Count: 1, Total: 600 * ms, Longest: 600 * ms,
+		Spans: []report.CallSpan{{Start: 9200 * ms, End: 9800 * ms}}, Profile: "https://payments/profiles/requests/5555666677778888",
+	}}
+	return r
 }
 
 // HostileReport returns [Report] with [Hostile] wherever a request or a profile
