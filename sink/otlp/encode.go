@@ -4,8 +4,11 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"maps"
+	"os"
+	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"sync"
 
 	collectorpb "go.opentelemetry.io/proto/slim/otlp/collector/profiles/v1development"
@@ -77,13 +80,13 @@ func link(traceID, spanID string) *profilespb.Link {
 }
 
 // resource prefers the environment's attributes, which the service's spans have
-// too. The service's name is the one on tailprof's own pages.
+// too. But a service's name stands, unless it is only that of the program.
 func resource(r *report.Report, fromEnvironment map[string]string) *resourcepb.Resource {
 	all := map[string]string{
 		"service.instance.id": r.Instance, "service.version": r.Build, "host.name": r.Host,
 	}
 	maps.Copy(all, fromEnvironment)
-	if r.Service != "" {
+	if program := strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe"); all["service.name"] == "" || r.Service != program {
 		all["service.name"] = r.Service
 	}
 	res := &resourcepb.Resource{}

@@ -145,3 +145,12 @@ func TestOversizedProfileIsNotSent(t *testing.T) {
 	wantError(t, err, "the limit is")
 	server.got(t, 0)
 }
+
+func TestUnnamedServiceTakesTheNameOfItsSpans(t *testing.T) {
+	t.Setenv("OTEL_RESOURCE_ATTRIBUTES", "service.name=checkout")
+	rep := checkout()
+	rep.Service = "otlp.test"
+	if got := exported(t, rep); !strings.Contains(got, "service.name=checkout\n") {
+		t.Error(got)
+	}
+}
