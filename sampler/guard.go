@@ -78,8 +78,10 @@ func start(c Config, marker *label.Marker, token label.Token) *Guard {
 // Stop ends the sampling, and waits for a snapshot in progress. Reports can
 // still be taken afterwards. Calling it again does nothing.
 func (g *Guard) Stop() {
-	g.stop()
-	<-g.done
+	if g.stop != nil { // the zero value never began
+		g.stop()
+		<-g.done
+	}
 }
 
 // Report returns what has been sampled so far. It is short for Unresolved().Resolve().

@@ -71,7 +71,7 @@ func (g *target) snapshot(weight, unobserved time.Duration) {
 		if named.State == report.Running {
 			running += int64(goroutine.Count)
 		}
-		if blocks(g.config.Blocklist, named.Stack) || g.token != 0 && goroutine.Token != g.token || g.config.OnCPU && named.State == report.Blocked {
+		if g.token != 0 && goroutine.Token != g.token || g.config.OnCPU && named.State == report.Blocked {
 			return
 		}
 		inC := stack.Tip(named.Stack) == "runtime.cgocall"

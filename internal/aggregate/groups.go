@@ -34,6 +34,7 @@ type Group struct {
 	retired atomic.Bool
 
 	normal, slow tally
+	durations    [period.Buckets]atomic.Int32
 	normalTicks  int64
 	expected     atomic.Int64 // slow requests that are on their way
 }
@@ -84,7 +85,7 @@ func (gs *Groups) Of(key string, routed, slow bool) *Group {
 }
 
 // AddNormal counts a request that was not slow. It takes no lock.
-func (g *Group) AddNormal(d time.Duration) { g.normal.add(d) }
+func (g *Group) AddNormal(d time.Duration) { g.add(&g.normal, d) }
 
 // ExpectSlow keeps the group, however many periods end, until one call of
 // AddSlow or AddUnseenSlow.
@@ -92,11 +93,12 @@ func (g *Group) ExpectSlow() { g.expected.Add(1) }
 
 // AddUnseenSlow counts a slow request that will have no report. It takes no lock.
 func (g *Group) AddUnseenSlow(d time.Duration) {
-	g.slow.add(d)
+	g.add(&g.slow, d)
 	g.expected.Add(-1)
 }
 
-func (t *tally) add(d time.Duration) {
+func (g *Group) add(t *tally, d time.Duration) {
+	g.durations[period.Bucket(d)].Add(1)
 	t.requests.Add(1)
 	t.nanos.Add(int64(d))
 }
@@ -109,7 +111,7 @@ func (gs *Groups) AddSlow(g *Group, p *report.Profile) {
 	gs.addStacks(&g.slow.stacks, p.Samples)
 }
 
-// AddBaseline adds what one baseline tick saw of a request that was not slow.
+// AddBaseline adds what one baseline sample saw of a request that was not slow.
 func (gs *Groups) AddBaseline(key string, samples []report.Sample) {
 	g := gs.overflow
 	if known, ok := gs.byKey.Load(key); ok {
@@ -179,10 +181,17 @@ func (gs *Groups) collect(reset bool) *period.Period {
 
 func (g *Group) totals(reset bool) period.Group {
 	totals := period.Group{Key: g.Key, NormalTicks: g.normalTicks}
-	// Baseline ticks say how the measured time divides. A slow request's
+	// Baseline samples say how the measured time divides. A slow request's
 	// samples are its time, so what they lack went unobserved.
 	totals.NormalRequests, totals.Normal = g.normal.read(g.Key, true, reset)
 	totals.SlowRequests, totals.Slow = g.slow.read(g.Key, false, reset)
+	for bucket := range g.durations {
+		if n := g.durations[bucket].Load(); n > 0 {
+			if totals.Durations.Add(bucket, int64(n)); reset {
+				g.durations[bucket].Add(-n)
+			}
+		}
+	}
 	if reset {
 		g.normalTicks = 0
 	}

@@ -21,8 +21,9 @@ const (
 
 // Routes is what is normal for each route. Its zero value is ready.
 type Routes struct {
-	byKey sync.Map // routeKey to *Route
-	count atomic.Int64
+	byKey    sync.Map // routeKey to *Route
+	count    atomic.Int64
+	byNumber [maxRoutes + 1]atomic.Pointer[Route]
 	// A service's caches are cold between requests, where a map costs a microsecond.
 	recent [128]atomic.Pointer[Route]
 }
@@ -35,6 +36,7 @@ type routeKey struct {
 // Route is the recent past of the requests with one name.
 type Route struct {
 	Name      string
+	number    uint64 // 0 past the cap
 	key       routeKey
 	group     atomic.Pointer[Group] // of its last request
 	durations [96]atomic.Int64      // of requests that were not slow, four buckets to a doubling
@@ -71,11 +73,23 @@ func (rs *Routes) lookUp(key routeKey) *Route {
 	if rs.count.Load() >= maxRoutes {
 		return fresh
 	}
-	known, loaded := rs.byKey.LoadOrStore(key, fresh)
-	if !loaded {
-		rs.count.Add(1)
+	if n := rs.count.Add(1); n <= maxRoutes {
+		fresh.number = uint64(n)
+		rs.byNumber[n].Store(fresh)
 	}
+	known, _ := rs.byKey.LoadOrStore(key, fresh)
 	return known.(*Route)
+}
+
+// Note returns one number that stands for the route and an instant.
+func (r *Route) Note(at clock.Time) uint64 { return uint64(at/time.Millisecond+1)<<16 | r.number }
+
+// ReadNote undoes Note. The name is empty if it cannot be told.
+func (rs *Routes) ReadNote(note uint64) (name string, at clock.Time) {
+	if n := note & 0xffff; n <= maxRoutes && rs.byNumber[n].Load() != nil {
+		name = rs.byNumber[n].Load().Name
+	}
+	return name, clock.Time(note>>16) * time.Millisecond
 }
 
 // Group returns the group of a request of this route, as Groups.Of does.

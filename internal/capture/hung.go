@@ -25,26 +25,31 @@ const (
 type hung struct {
 	// mu is held through each save, so that a partial report never follows the final one.
 	mu   sync.Mutex
-	next map[string]clock.Time // by id: when to save it again
+	byID map[string]partial
 
 	saved   *atomic.Int64
 	waiting atomic.Int64
 }
 
+type partial struct {
+	next     clock.Time // when to save it again
+	credited bool       // it has been counted for a culprit
+}
+
 func (h *hung) init(set *stats.Set) {
-	h.next = map[string]clock.Time{}
+	h.byID = map[string]partial{}
 	h.saved = set.Counter("partial_saves", "Partial reports of running requests that were saved.")
 	set.Gauge("hung_unsaved", "Hung requests that have no partial report yet, for want of room or budget.",
 		func() float64 { return float64(h.waiting.Load()) })
 }
 
 // replace saves a request's final report.
-func (h *hung) replace(id string, save func() error) error {
+func (h *hung) replace(id string, save func(credited bool) error) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	err := save()
+	err := save(h.byID[id].credited)
 	if err == nil {
-		delete(h.next, id)
+		delete(h.byID, id)
 	}
 	return err
 }
@@ -84,11 +89,11 @@ func (p *Pipeline) hungDue(all bool) (due []duePartial, saved int) {
 		if now-r.Start() <= r.Threshold() {
 			continue
 		}
-		next, known := h.next[r.ID()]
+		last, known := h.byID[r.ID()]
 		if !known {
-			next = r.Start() + r.Threshold() + firstPartial
+			last.next = r.Start() + r.Threshold() + firstPartial
 		}
-		if now >= next || all {
+		if now >= last.next || all {
 			due = append(due, duePartial{r, !known})
 		}
 	}
@@ -101,18 +106,18 @@ func (p *Pipeline) hungDue(all bool) (due []duePartial, saved int) {
 		}
 		return cmp.Compare(a.request.Start(), b.request.Start())
 	})
-	return due, len(h.next)
+	return due, len(h.byID)
 }
 
 // discardOrphans removes the partial reports of requests that will have no final
 // one: they were skipped, given a longer SLA, or dropped. Otherwise they would
 // read as interrupted after a restart.
 func (p *Pipeline) discardOrphans(running []*request.Request) {
-	if len(p.hung.next) == 0 {
+	if len(p.hung.byID) == 0 {
 		return
 	}
 	// A request leaves the registry only after it was queued.
-	orphans := maps.Clone(p.hung.next)
+	orphans := maps.Clone(p.hung.byID)
 	for _, r := range running {
 		delete(orphans, r.ID())
 	}
@@ -121,7 +126,8 @@ func (p *Pipeline) discardOrphans(running []*request.Request) {
 	}
 	for id := range orphans {
 		p.Store.Discard(id)
-		delete(p.hung.next, id)
+		p.log.discarded(id)
+		delete(p.hung.byID, id)
 	}
 }
 
@@ -129,8 +135,8 @@ func (p *Pipeline) savePartial(r *request.Request) bool {
 	h := &p.hung
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	_, known := h.next[r.ID()]
-	if !known && len(h.next) >= maxPartials {
+	last, known := h.byID[r.ID()]
+	if !known && len(h.byID) >= maxPartials {
 		return false
 	}
 	if r.Ended() {
@@ -142,13 +148,14 @@ func (p *Pipeline) savePartial(r *request.Request) bool {
 			return nil
 		}
 		rep.Group = p.Groups.Of(rep.Group, rep.Route != "", true).Key
-		h.next[r.ID()] = clock.Now() + min(max(rep.Duration/2, firstPartial), maxPartialGap)
+		p.credit(rep, !last.credited)
+		h.byID[rep.ID] = partial{clock.Now() + min(max(rep.Duration/2, firstPartial), maxPartialGap), last.credited || rep.CulpritID != ""}
 		if err := p.Store.SaveReport(rep); err != nil {
 			return err
 		}
 		h.saved.Add(1)
-		if !known {
-			p.log.slow(rep, p.Link(rep.ID))
+		if p.log.saved(rep); !known {
+			p.log.slow(rep)
 		}
 		return nil
 	})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tailprof/tailprof/internal/request/clock"
 	"github.com/tailprof/tailprof/internal/stats"
+	"github.com/tailprof/tailprof/internal/store/incident"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -21,16 +22,19 @@ const (
 	otherCauses   = "other causes"
 )
 
-// limitedLog writes the profiler's log lines at a limited rate.
+// limitedLog writes the profiler's log lines at a limited rate. Its logger never blocks.
 type limitedLog struct {
-	logger *slog.Logger
-	folded *atomic.Int64
+	logger  *slog.Logger
+	folded  *atomic.Int64
+	baseURL string
 
-	mu      sync.Mutex
-	opened  clock.Time
-	causes  map[string]int
-	faults  map[string]int
-	delayed []line
+	mu     sync.Mutex
+	opened clock.Time
+	causes map[string]int
+	faults map[string]int
+
+	incidents incident.Tracker
+	ongoing   int
 }
 
 type line struct {
@@ -39,15 +43,15 @@ type line struct {
 	args    []any
 }
 
-func newLimitedLog(logger *slog.Logger, set *stats.Set) *limitedLog {
+func newLimitedLog(logger *slog.Logger, set *stats.Set, baseURL string) *limitedLog {
 	return &limitedLog{
-		logger: logger, causes: map[string]int{}, faults: map[string]int{},
+		logger: logger, baseURL: baseURL, causes: map[string]int{}, faults: map[string]int{},
 		folded: set.Counter("dropped_log_lines", "Log lines that were folded into a count."),
 	}
 }
 
 // slow logs a report that was saved.
-func (l *limitedLog) slow(rep *report.Report, link string) {
+func (l *limitedLog) slow(rep *report.Report) {
 	l.mu.Lock()
 	l.open()
 	cause := rep.Cause
@@ -67,18 +71,12 @@ func (l *limitedLog) slow(rep *report.Report, link string) {
 	}
 	l.write(line{slog.LevelWarn, message, []any{
 		"name", rep.Name, "duration", rep.Duration.Round(time.Millisecond), "verdict", rep.Verdict,
-		"trace_id", rep.TraceID, "id", rep.ID, "url", link,
+		"trace_id", rep.TraceID, "id", rep.ID, "url", l.baseURL + "/requests/" + rep.ID,
 	}})
 }
 
 // fault logs the first error of each kind in a window.
 func (l *limitedLog) fault(doing string, err error) {
-	l.later(doing, err)
-	l.flush(0)
-}
-
-// later is fault for the request path: the next flush writes the line.
-func (l *limitedLog) later(doing string, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.open()
@@ -86,7 +84,7 @@ func (l *limitedLog) later(doing string, err error) {
 		l.folded.Add(1)
 		return
 	}
-	l.delayed = append(l.delayed, line{slog.LevelError, "tailprof: failed " + doing, []any{"error", err}})
+	l.write(line{slog.LevelError, "tailprof: failed " + doing, []any{"error", err}})
 }
 
 func (l *limitedLog) open() {
@@ -95,14 +93,16 @@ func (l *limitedLog) open() {
 	}
 }
 
-// flush writes the delayed lines, and closes the window if it is over by now.
+// flush writes the lines about incidents, and closes the window if it is over by now.
 func (l *limitedLog) flush(now clock.Time) {
 	l.mu.Lock()
-	lines := l.delayed
-	l.delayed = nil
+	lines := l.incidentLines()
 	if now-l.opened >= logWindow {
 		for cause, n := range l.causes {
-			if n > linesPerCause {
+			if n > linesPerCause && l.ongoing > 0 && now != clock.Never {
+				continue // the incident's lines speak for them
+			}
+			if delete(l.causes, cause); n > linesPerCause {
 				lines = append(lines, line{slog.LevelWarn, "tailprof: more slow requests with the same cause", []any{"count", n - linesPerCause, "cause", cause}})
 			}
 		}
@@ -111,7 +111,7 @@ func (l *limitedLog) flush(now clock.Time) {
 				lines = append(lines, line{slog.LevelError, "tailprof: failed again " + doing, []any{"count", n - 1}})
 			}
 		}
-		clear(l.causes)
+		l.opened = now
 		clear(l.faults)
 	}
 	l.mu.Unlock()

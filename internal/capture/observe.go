@@ -1,8 +1,11 @@
 package capture
 
 import (
+	"time"
+
 	"github.com/tailprof/tailprof/internal/explain"
 	"github.com/tailprof/tailprof/internal/request"
+	"github.com/tailprof/tailprof/internal/request/clock"
 	"github.com/tailprof/tailprof/internal/request/evidence"
 	"github.com/tailprof/tailprof/report"
 )
@@ -10,7 +13,9 @@ import (
 // fullReport returns the report of a request, running or ended, from all sources.
 func (p *Pipeline) fullReport(r *request.Request) *report.Report {
 	o := p.complete(r.Observe())
+	o.Facts.HeldUp = p.culprits.count(o.Facts.ID)
 	o.Process, o.Trace = p.Process.During(o.Range()), p.Recorder.Trace(o.Range())
+	p.addHoldersActivity(o)
 	if watch := p.watcher.Load(); watch != nil {
 		(*watch)(o)
 	}
@@ -21,8 +26,26 @@ func (p *Pipeline) fullReport(r *request.Request) *report.Report {
 // waits for nothing, and takes a fraction of a millisecond.
 func (p *Pipeline) Brief(r *request.Request) report.Summary {
 	o := p.complete(r.ObserveBriefly())
-	o.Process = p.Process.Known(o.Range())
+	o.Process, o.Calls = p.Process.Known(o.Range()), r.QuickCalls()
 	return explain.Build(o).Summary
+}
+
+// cheapSummary returns a request's summary, with its likely cause in place of a verdict.
+func (p *Pipeline) cheapSummary(r *request.Request) report.Summary {
+	o := p.complete(r.ObserveBriefly())
+	o.Facts.Cause, o.Facts.WaitsFor = explain.LikelyCause(o)
+	return o.Facts.Summary
+}
+
+// summarizer returns a function that gives summaries from full reports while time lasts, and then brief ones.
+func (p *Pipeline) summarizer() func(*request.Request) report.Summary {
+	until := clock.Now() + 300*time.Millisecond
+	return func(r *request.Request) report.Summary {
+		if clock.Now() > until {
+			return p.Brief(r)
+		}
+		return p.fullReport(r).Summary
+	}
 }
 
 func (p *Pipeline) complete(o *evidence.Observation) *evidence.Observation {

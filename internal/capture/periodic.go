@@ -8,13 +8,14 @@ import (
 	"github.com/tailprof/tailprof/internal/safe"
 )
 
-// runPeriodic does what is due by the clock: partial reports, the periodic dump
-// and folded log lines.
+// runPeriodic does what is due by the clock: partial reports, culprits, counts,
+// the periodic dump and log lines.
 func (p *Pipeline) runPeriodic() {
 	rounds, periods := time.NewTicker(400*time.Millisecond), time.NewTicker(p.Period)
 	defer rounds.Stop()
 	defer periods.Stop()
-	for stopping := false; !stopping; {
+	p.Process.Update()
+	for stopping, round := false, 0; !stopping; round++ {
 		select {
 		case <-periods.C:
 			p.rotate()
@@ -23,10 +24,14 @@ func (p *Pipeline) runPeriodic() {
 		case <-p.stop:
 			stopping = true
 		}
+		p.Process.Update()
 		if err := safe.Call(func() error { p.saveHung(stopping); return nil }); err != nil {
 			p.log.fault("saving hung requests", err)
 		}
 		p.dropEndedBefore(clock.Now() - maxWait)
+		if p.saveCulprits(culpritSaves); round%3 == 0 {
+			p.saveCounts()
+		}
 		p.Stats.NoticeLosses()
 		p.log.flush(clock.Now())
 	}

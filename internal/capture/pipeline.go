@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/tailprof/tailprof/internal/aggregate"
-	"github.com/tailprof/tailprof/internal/explain"
+	"github.com/tailprof/tailprof/internal/format/pproffmt"
 	"github.com/tailprof/tailprof/internal/request"
 	"github.com/tailprof/tailprof/internal/request/clock"
 	"github.com/tailprof/tailprof/internal/request/evidence"
@@ -31,9 +31,9 @@ type Origin struct{ Service, Instance, Build, Host string }
 // Config is what a Pipeline needs.
 type Config struct {
 	Origin
-	App    stack.App
-	Period time.Duration
-	Link   func(id string) string
+	App     stack.App
+	Period  time.Duration
+	BaseURL string // of the routes
 	// Settle returns when no more samples will be added to requests that have ended.
 	Settle func()
 
@@ -51,16 +51,18 @@ type Config struct {
 // Pipeline takes slow requests in and puts reports out.
 type Pipeline struct {
 	Config
-	queue queue
-	sinks []*sinkQueue
-	log   *limitedLog
-	hung  hung
+	queue    queue
+	sinks    []*sinkQueue
+	log      *limitedLog
+	culprits culprits
+	counts   counts
+	hung     hung
 
 	watcher  atomic.Pointer[func(*evidence.Observation)]
 	arrived  chan struct{}
 	stop     chan struct{} // finish what is queued, without pacing
 	workers  sync.WaitGroup
-	rotating sync.RWMutex // a period is between memory and the store
+	rotating sync.RWMutex // a period or some counts are between memory and the store
 
 	slow, captured, dropped, failedPeriods *atomic.Int64
 }
@@ -68,13 +70,14 @@ type Pipeline struct {
 // Start returns a running pipeline.
 func Start(c Config) *Pipeline {
 	p := &Pipeline{
-		Config: c, arrived: make(chan struct{}, 1), stop: make(chan struct{}), log: newLimitedLog(c.Logger, c.Stats),
+		Config: c, arrived: make(chan struct{}, 1), stop: make(chan struct{}), log: newLimitedLog(c.Logger, c.Stats, c.BaseURL),
 		slow:          c.Stats.Counter("slow_requests", "Requests that ended past their threshold."),
 		captured:      c.Stats.Counter("captured", "Slow requests that were saved."),
 		dropped:       c.Stats.Counter("dropped_captures", "Slow requests that were not saved: the queue was full or too long, or the store failed."),
 		failedPeriods: c.Stats.Counter("dropped_periods", "Periodic dumps that the store failed to save."),
 	}
 	p.hung.init(c.Stats)
+	p.culprits.heldUp = map[string]*victims{}
 	c.Stats.Gauge("captures_pending", "Slow requests that wait to be saved.", func() float64 { return float64(len(p.queue.list())) })
 	for i, s := range c.Sinks {
 		p.sinks = append(p.sinks, startSink(i, s, p.log, c.Stats))
@@ -89,8 +92,8 @@ func (p *Pipeline) Slow(r *request.Request, group *aggregate.Group) {
 	p.slow.Add(1)
 	group.ExpectSlow()
 	c := &pending{request: r.Keep(), group: group, done: make(chan struct{})}
-	o := p.complete(c.request.ObserveBriefly())
-	c.kind, c.duration = kind{o.Facts.Name, explain.MainCause(o)}, o.Facts.Duration
+	c.summary = p.cheapSummary(c.request)
+	c.summary.Group, c.kind, c.duration = group.Key, kind{c.summary.Name, c.summary.Cause}, c.summary.Duration
 	if lost := p.queue.add(c); lost != nil {
 		p.drop(lost)
 	}
@@ -103,7 +106,11 @@ func (p *Pipeline) Slow(r *request.Request, group *aggregate.Group) {
 func (p *Pipeline) drop(c *pending) {
 	c.group.AddUnseenSlow(c.duration)
 	p.dropped.Add(1)
-	c.request.DropCalls()
+	if p.counts.add(c); c.request.Suspected() {
+		p.culprits.add(c.request)
+	} else {
+		c.request.DropCalls()
+	}
 	close(c.done)
 }
 
@@ -145,24 +152,43 @@ func (p *Pipeline) capture(c *pending) time.Duration {
 		built := p.fullReport(c.request)
 		built.Group = c.group.Key
 		p.Groups.AddSlow(c.group, built.Profile(report.CriticalView))
-		if rep = built; len(p.sinks) > 0 {
-			p.offer(rep)
-		}
-		return p.hung.replace(rep.ID, func() error { return p.Store.SaveReport(rep) })
+		rep = built
+		p.counts.learn(c.kind, &rep.Summary)
+		return p.save(rep)
 	})
 	if rep == nil {
 		c.group.AddUnseenSlow(c.duration)
 	}
 	if saved {
 		p.captured.Add(1)
-		p.log.slow(rep, p.Link(rep.ID))
+		p.log.saved(rep)
+		p.log.slow(rep)
 	} else {
 		p.dropped.Add(1)
+		p.counts.add(c)
 	}
 	p.queue.saved()
-	c.request.DropCalls()
+	if c.request.Suspected() {
+		p.culprits.add(c.request) // for what it was doing
+	} else {
+		c.request.DropCalls()
+	}
 	close(c.done)
 	return cost
+}
+
+// save hands a final report to the store and the sinks.
+func (p *Pipeline) save(rep *report.Report) error {
+	return p.hung.replace(rep.ID, func(credited bool) error {
+		p.credit(rep, !credited)
+		defer p.culprits.noteSaved(rep.ID, rep.HeldUp)
+		file, err := pproffmt.EncodeReport(rep)
+		if err != nil {
+			return err
+		}
+		p.offer(sink.Capture{Report: rep, Pprof: file})
+		return p.Store.SaveEncoded(rep, file)
+	})
 }
 
 // dropEndedBefore gives up on the requests that have waited since before an instant.
@@ -183,7 +209,7 @@ func (p *Pipeline) guard(doing string, work func() error) (cost time.Duration, o
 }
 
 // Fault logs an error, at a limited rate.
-func (p *Pipeline) Fault(doing string, err error) { p.log.later(doing, err) }
+func (p *Pipeline) Fault(doing string, err error) { p.log.fault(doing, err) }
 
 // Close saves what is pending, the running requests that are already slow, and
 // the period so far. Then, while the sinks finish, it calls saved. It gives up
@@ -195,6 +221,8 @@ func (p *Pipeline) Close(ctx context.Context, saved func(context.Context)) error
 	go func() {
 		defer close(done)
 		p.workers.Wait()
+		p.saveCulprits(maxCulprits)
+		p.saveCounts()
 		p.rotate()
 		p.log.flush(clock.Never)
 	}()

@@ -4,11 +4,13 @@ import (
 	"slices"
 	"sort"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tailprof/tailprof/internal/aggregate"
 	"github.com/tailprof/tailprof/internal/request"
 	"github.com/tailprof/tailprof/internal/request/clock"
+	"github.com/tailprof/tailprof/report"
 )
 
 const (
@@ -22,11 +24,13 @@ type kind struct{ name, cause string }
 
 // pending is a slow request that has ended and is not yet saved.
 type pending struct {
-	request  *request.Request // a copy, which holds nothing of the host's
-	kind     kind
-	duration time.Duration
-	group    *aggregate.Group
-	done     chan struct{} // closed when it is saved or dropped
+	request   *request.Request // a copy, which holds nothing of the host's
+	kind      kind
+	duration  time.Duration
+	summary   report.Summary                 // from a cheap look
+	explained atomic.Pointer[report.Summary] // from a report, if a reader has needed one
+	group     *aggregate.Group
+	done      chan struct{} // closed when it is saved or dropped
 }
 
 func (c *pending) end() clock.Time { return c.request.Start() + c.duration }

@@ -16,7 +16,7 @@ const (
 	readerPatience = time.Second
 	fewPending     = 5 // are saved in that time whatever the budget
 	// Of the running requests, only the oldest are worth the cost of a verdict.
-	liveVerdicts = 100
+	liveVerdicts = 1000
 	// One trace may have any number of requests, and each needs a report built.
 	maxFound = 20
 )
@@ -34,7 +34,7 @@ type reader struct {
 func (rd *reader) catchUp(ctx context.Context, waiting []*pending) {
 	ctx, cancel := context.WithTimeout(ctx, readerPatience)
 	defer cancel()
-	for len(waiting) > 0 && (len(waiting) <= fewPending || rd.Budget.Level() > 0.05) {
+	for len(waiting) > 0 && (len(waiting) <= fewPending || rd.Budget.Level() > 0.25) {
 		select {
 		case <-waiting[0].done:
 			waiting = waiting[1:]
@@ -45,11 +45,63 @@ func (rd *reader) catchUp(ctx context.Context, waiting []*pending) {
 	}
 }
 
+// withPending returns the saved requests, those that wait to be, and some more.
+func (rd *reader) withPending(waiting []*pending, more []report.Summary) store.Reader {
+	for _, c := range waiting {
+		more = append(more, rd.counts.summary(c))
+	}
+	return store.WithPending(rd.saved, more, func(s report.Summary) (*report.Report, error) { return rd.Load(context.Background(), s) })
+}
+
 func (rd *reader) List(ctx context.Context, q store.Query) (store.Page, error) {
 	if q.Cursor == "" {
 		rd.catchUp(ctx, rd.queue.list())
 	}
-	return rd.saved.List(ctx, q)
+	waiting, byID := rd.queue.list(), map[string]*pending{}
+	for _, c := range waiting {
+		byID[c.summary.ID] = c
+	}
+	page, err := rd.withPending(waiting, nil).List(ctx, q)
+	// Only those that made the page are worth a verdict.
+	summarize := rd.summarizer()
+	for i, s := range page.Requests {
+		if c := byID[s.ID]; c != nil && s.Verdict == "" {
+			if c.explained.Load() == nil {
+				c.explained.Store(new(summarize(c.request)))
+			}
+			page.Requests[i] = *c.explained.Load()
+			page.Requests[i].Group = s.Group
+		}
+	}
+	return page, err
+}
+
+func (rd *reader) Records(ctx context.Context, f store.Filter) (store.Records, error) {
+	// Those that hang count before they have a file. A few have their culprit, for all that wait as they do.
+	var hanging []report.Summary
+	explained := map[kind]report.Summary{}
+	for _, r := range rd.Registry.Running(nil) {
+		if r.Ended() || !r.Overdue() {
+			continue
+		}
+		s := rd.cheapSummary(r)
+		k := kind{s.Name, s.Cause}
+		if like, ok := explained[k]; ok {
+			s.Cause, s.WaitsFor = like.Cause, like.WaitsFor
+		} else if len(explained) < maxFound {
+			s = rd.fullReport(r).Summary
+			explained[k] = s
+		}
+		hanging = append(hanging, s)
+	}
+	rd.rotating.RLock()
+	defer rd.rotating.RUnlock()
+	counts := rd.counts.list(false) // before the queue, so that none counts twice
+	records, err := rd.withPending(rd.queue.list(), hanging).Records(ctx, f)
+	for _, c := range counts {
+		records.Requests = append(records.Requests, c.Record())
+	}
+	return records, err
 }
 
 func hasID(r *request.Request, id string) bool {
@@ -57,35 +109,39 @@ func hasID(r *request.Request, id string) bool {
 	return r.ID() == id || traceID.IsValid() && traceID.String() == id
 }
 
-// inMemory returns the requests with this id or trace id. It looks in the order
+// find returns the requests in memory with this id or trace id. It looks in the order
 // in which a request moves, so it misses none.
-func (rd *reader) inMemory(id string) (found []*request.Request, waiting []*pending) {
-	found = slices.DeleteFunc(rd.Registry.Running(nil), func(r *request.Request) bool {
+func (p *Pipeline) find(id string) (found []*request.Request, waiting []*pending) {
+	found = slices.DeleteFunc(p.Registry.Running(nil), func(r *request.Request) bool {
 		return !hasID(r, id) || r.Ended() && !r.Outcome().Slow
 	})
-	for _, c := range rd.queue.list() {
-		if hasID(c.request, id) {
+	for _, c := range p.queue.list() {
+		if c.summary.ID == id || c.summary.TraceID == id {
 			waiting = append(waiting, c)
 			found = append(slices.DeleteFunc(found, func(r *request.Request) bool { return r.ID() == c.request.ID() }), c.request)
 		}
+	}
+	if suspect := p.culprits.find(id); suspect != nil && len(found) == 0 {
+		found = append(found, suspect)
 	}
 	return found, waiting
 }
 
 func (rd *reader) Find(ctx context.Context, id string) (store.Page, error) {
-	found, waiting := rd.inMemory(id)
+	found, waiting := rd.find(id)
 	rd.catchUp(ctx, waiting)
 	page, err := rd.saved.Find(ctx, id)
 	if err != nil {
 		return page, err
 	}
+	summarize := rd.summarizer()
 	slices.SortFunc(found, func(a, b *request.Request) int { return cmp.Compare(a.Start(), b.Start()) })
 	for _, r := range found[:min(len(found), maxFound)] {
 		i := slices.IndexFunc(page.Requests, func(s report.Summary) bool { return s.ID == r.ID() })
 		if i < 0 {
-			page.Requests = append(page.Requests, rd.Brief(r))
+			page.Requests = append(page.Requests, summarize(r))
 		} else if page.Requests[i].State != report.Done {
-			page.Requests[i] = rd.Brief(r)
+			page.Requests[i] = summarize(r)
 		}
 	}
 	slices.SortStableFunc(page.Requests, func(a, b report.Summary) int { return cmp.Compare(b.Duration, a.Duration) })
@@ -93,9 +149,11 @@ func (rd *reader) Find(ctx context.Context, id string) (store.Page, error) {
 }
 
 func (rd *reader) Load(ctx context.Context, s report.Summary) (*report.Report, error) {
-	found, waiting := rd.inMemory(s.ID)
-	if len(found) == 0 {
-		return rd.saved.Load(ctx, s)
+	found, waiting := rd.find(s.ID)
+	if len(found) == 0 || found[0].Ended() && len(waiting) == 0 {
+		if rep, err := rd.saved.Load(ctx, s); err == nil || len(found) == 0 {
+			return rep, err
+		}
 	}
 	rep := rd.fullReport(found[0])
 	if len(waiting) > 0 {
@@ -116,11 +174,12 @@ func (rd *reader) Groups(ctx context.Context, f store.Filter) (store.Groups, err
 func (p *Pipeline) Live() []report.Summary {
 	running := slices.DeleteFunc(p.Registry.Running(nil), (*request.Request).Ended)
 	slices.SortFunc(running, func(a, b *request.Request) int { return cmp.Compare(a.Start(), b.Start()) })
+	summarize := p.summarizer()
 	live := make([]report.Summary, 0, len(running))
 	for i, r := range running {
 		s := r.Summary()
 		if i < liveVerdicts && s.Duration > request.Suspicion(r.Threshold()) {
-			s = p.Brief(r)
+			s = summarize(r)
 		}
 		if p.stamp(&s); s.State == report.InProgress {
 			live = append(live, s)

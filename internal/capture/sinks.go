@@ -7,10 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tailprof/tailprof/internal/format/pproffmt"
 	"github.com/tailprof/tailprof/internal/safe"
 	"github.com/tailprof/tailprof/internal/stats"
-	"github.com/tailprof/tailprof/report"
 	"github.com/tailprof/tailprof/sink"
 )
 
@@ -62,13 +60,9 @@ func startSink(index int, s sink.Sink, l *limitedLog, set *stats.Set) *sinkQueue
 }
 
 // offer gives a report to every sink that has room for it.
-func (p *Pipeline) offer(rep *report.Report) {
-	data, err := pproffmt.EncodeReport(rep)
-	if err != nil {
-		p.log.fault("encoding a report for the sinks", err)
-	}
+func (p *Pipeline) offer(c sink.Capture) {
 	for _, o := range p.sinks {
-		if err != nil || !o.put(sink.Capture{Report: rep, Pprof: data}) {
+		if !o.put(c) {
 			o.dropped.Add(1)
 		}
 	}

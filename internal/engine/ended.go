@@ -1,9 +1,14 @@
 package engine
 
 import (
+	"time"
+
 	"github.com/tailprof/tailprof/internal/request"
 	"github.com/tailprof/tailprof/internal/sampler/budget"
 )
+
+// A shorter request is kept as a possible culprit only if it was seen to hold something.
+const minSuspect = 20 * time.Millisecond
 
 // owner is the engine as its registry sees it.
 type owner Engine
@@ -17,6 +22,7 @@ func (own *owner) Ended(r *request.Request, o request.Outcome) {
 	duration := o.End - r.Start()
 	e.recorder.Finished(r, o.End)
 	route := e.routes.Of(r, o.Route)
+	r.LeaveNote(route.Note(o.End))
 	if !o.Grouped {
 		o.Group = route.Name
 	}
@@ -24,6 +30,9 @@ func (own *owner) Ended(r *request.Request, o request.Outcome) {
 	if !o.Slow {
 		route.AddNormal(duration)
 		group.AddNormal(duration)
+		if r.Suspected() || o.Recorded && duration >= minSuspect && e.sampler.IsBusy(o.End) {
+			e.pipeline.Suspect(r)
+		}
 		return
 	}
 	route.AddSlow(o.End)

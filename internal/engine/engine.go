@@ -40,6 +40,7 @@ type Engine struct {
 	stats    stats.Set
 	marker   *label.Marker
 	budget   *budget.Bucket
+	sampler  *sampler.Requests
 	pipeline *capture.Pipeline
 	storage  *storage
 	handler  http.Handler
@@ -80,14 +81,14 @@ func New(s Settings) (*Engine, error) {
 		e.stats.SetSource("native", false, "Config.Native is not set")
 	}
 	watch := new(process.Watch)
-	loop := sampler.New(sampler.Config{
+	e.sampler = sampler.New(sampler.Config{
 		Interval: s.Interval, Horizon: horizon(s.Rules), MaxGoroutines: s.MaxGoroutines, App: s.AppPackages,
 		MaxRequests: int(memory / bytesPerRequest), MaxKept: int(memory / 4 / bytesPerGoroutine),
 		Registry: e.registry, Marker: e.marker, Routes: &e.routes, Groups: e.groups, Budget: e.budget, Process: watch,
 		Recorder: e.recorder, Native: native, Stats: &e.stats, Logger: s.Logger, NearlySlow: e.linkAdoptedSpan,
 	})
 	e.pipeline = capture.Start(capture.Config{
-		Origin: origin, App: s.AppPackages, Period: s.Period, Link: e.link, Settle: loop.Settle,
+		Origin: origin, App: s.AppPackages, Period: s.Period, BaseURL: s.BaseURL, Settle: e.sampler.Settle,
 		Store: e.storage.local, Sinks: e.storage.sinks, Registry: e.registry, Groups: e.groups, Budget: e.budget,
 		Process: watch, Recorder: e.recorder, Stats: &e.stats, Logger: s.Logger,
 	})
@@ -97,7 +98,7 @@ func New(s Settings) (*Engine, error) {
 	stop, stopped := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(stopped)
-		loop.Run(stop)
+		e.sampler.Run(stop)
 		if native != nil {
 			native.Close()
 		}
@@ -105,8 +106,7 @@ func New(s Settings) (*Engine, error) {
 	e.close = sync.OnceValue(func() error {
 		e.closed.Store(true)
 		close(stop)
-		unregister()
-		return e.shutDown(stopped)
+		return e.shutDown(stopped, unregister)
 	})
 	return e, nil
 }
@@ -140,7 +140,7 @@ func (e *Engine) Close() error {
 	return e.close()
 }
 
-func (e *Engine) shutDown(loopStopped <-chan struct{}) error {
+func (e *Engine) shutDown(loopStopped <-chan struct{}, unregister func()) error {
 	defer e.marker.Release()
 	// The steps stop short of the limit, so that it is met only if one of them hangs.
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout-closeTimeout/5)
@@ -150,6 +150,7 @@ func (e *Engine) shutDown(loopStopped <-chan struct{}) error {
 		<-loopStopped
 		err := e.pipeline.Close(ctx, e.storage.stopRemotes)
 		e.recorder.Close()
+		unregister() // which waits for the host's collection of metrics
 		result <- errors.Join(err, e.storage.local.Close())
 	}()
 	limit := time.NewTimer(closeTimeout)

@@ -2,7 +2,7 @@ package explain
 
 import (
 	"cmp"
-	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -12,15 +12,25 @@ import (
 	"github.com/tailprof/tailprof/report"
 )
 
-// cause is the time that the critical path spent in one way at one place.
+// cause is the time that the critical path spent in one way at one place, or on
+// like calls, or waiting for one resource.
 type cause struct {
-	kind  stack.Kind
-	stack report.Stack  // the one with the most time
+	key   causeKey      // of the stack with the most time
+	kind  stack.Kind    // likewise
+	stack report.Stack  // that stack
 	site  *report.Frame // the application's frame in it; may be nil
 	total time.Duration
 
+	call     *evidence.Call
+	resource *evidence.ResourceWait
+	byCall   map[time.Duration]time.Duration // by the start of each call
+
 	intervals []report.Interval
 	handed    []handedWait
+
+	// What the search for holders found besides.
+	listed []*holder // all that are on record
+	served bool      // whoever ended the wait may have been working for the request
 }
 
 type causeKey struct {
@@ -44,22 +54,47 @@ func (b *builder) keyOf(iv report.Interval) causeKey {
 
 // causesOf returns the causes, the largest first.
 func (b *builder) causesOf(p *criticalPath) (causes []*cause) {
-	byKey, byStack := map[causeKey]*cause{}, map[readingKey]time.Duration{}
-	heaviest := map[*cause]time.Duration{}
-	for _, iv := range p.intervals {
-		key, own := b.keyOf(iv), readingKey{stack.KeyOf(iv.Stack), iv.State}
-		c := byKey[key]
-		if c == nil {
-			c = &cause{kind: key.kind}
-			byKey[key], causes = c, append(causes, c)
+	type identity struct {
+		causeKey
+		call     *evidence.Call
+		resource *evidence.ResourceWait
+	}
+	type stackOf struct {
+		*cause
+		readingKey
+	}
+	byID, byKey, byStack, heaviest := map[identity]*cause{}, map[causeKey]*cause{}, map[stackOf]time.Duration{}, map[*cause]time.Duration{}
+	add := func(iv report.Interval, rec record) {
+		key := b.keyOf(iv)
+		id := identity{call: rec.call, resource: rec.resource}
+		if last := byKey[key]; id == (identity{}) && last != nil && last.call != nil && last.call.Count > len(last.call.Spans) {
+			id.call = last.call // one of the calls past the cap on their times
+		} else if id == (identity{}) {
+			id.causeKey = key
 		}
-		c.total, c.intervals = c.total+iv.Duration(), append(c.intervals, iv)
-		if byStack[own] += iv.Duration(); byStack[own] > heaviest[c] {
-			heaviest[c], c.stack, c.site = byStack[own], iv.Stack, b.read(iv.Stack, iv.State).site
+		c := byID[id]
+		if c == nil {
+			c = &cause{call: id.call, resource: id.resource, byCall: map[time.Duration]time.Duration{}}
+			byID[id], causes = c, append(causes, c)
+		}
+		c.total, c.intervals, byKey[key] = c.total+iv.Duration(), append(c.intervals, iv), c
+		if b.spent[key] += iv.Duration(); rec.call != nil {
+			c.byCall[rec.began] += iv.Duration()
+		}
+		own, weight := stackOf{c, readingKey{stack.KeyOf(iv.Stack), iv.State}}, iv.Duration()
+		if iv.State == report.Unobserved {
+			weight = 1 // any real stack says more
+		}
+		if byStack[own] += weight; byStack[own] > heaviest[c] {
+			heaviest[c], c.key, c.kind, c.stack, c.site = byStack[own], key, key.kind, iv.Stack, b.read(iv.Stack, iv.State).site
 		}
 	}
+	records := b.readRecords()
+	for _, iv := range p.intervals {
+		b.divide(iv, &records, add)
+	}
 	for _, w := range p.handed {
-		if c := byKey[b.keyOf(w.part)]; c != nil { // or else it was all a stall
+		if c := byID[identity{causeKey: b.keyOf(w.part)}]; c != nil {
 			c.handed = append(c.handed, w)
 		}
 	}
@@ -67,101 +102,55 @@ func (b *builder) causesOf(p *criticalPath) (causes []*cause) {
 	return causes
 }
 
-// describe returns the cause in words.
-func (c *cause) describe() string {
+// covers reports whether the cause was being waited for at an instant.
+func (c *cause) covers(at time.Duration) bool {
+	return len(overlapping(c.intervals, evidence.Range{From: at, To: at + 1}, rangeOf)) > 0
+}
+
+// describe returns the cause in words, without figures.
+func (c *cause) describe() string { return c.words(false) }
+
+func (c *cause) words(counted bool) string {
 	text := string(c.kind)
-	if i := slices.IndexFunc(c.stack, func(f *report.Frame) bool {
-		return f.Module != "" && f.Func != "" && !strings.HasPrefix(f.Func, "_cgo_")
-	}); i >= 0 {
-		text += " (" + c.stack[i].Func + ")"
+	switch {
+	case c.resource != nil:
+		if text = "waiting for " + cmp.Or(c.resource.Noun, c.resource.Resource); c.call != nil {
+			text += " in " + shortStatement(c.call.What, longestStatement/2) + ","
+		}
+	case c.call != nil:
+		// One long call among many short ones is told as one.
+		n, longest := len(c.byCall), slices.Max(slices.Collect(maps.Values(c.byCall)))
+		if n >= len(c.call.Spans)*9/10 || c.call.Longest < c.call.Total/4 {
+			n = c.call.Count
+		}
+		many := n > 1 && longest < c.total*9/10
+		if !counted {
+			n = 0
+		}
+		text = describeCall(c.call, many, n)
+	default:
+		if i := slices.IndexFunc(c.stack, func(f *report.Frame) bool {
+			return f.Module != "" && f.Func != "" && !strings.HasPrefix(f.Func, "_cgo_")
+		}); i >= 0 {
+			text += " (" + c.stack[i].Func + ")"
+		}
 	}
 	return strings.TrimSuffix(text+at(c.site), ",")
 }
 
-// separateWaits returns the lengths of the cause's waits, as far as the trace has
-// them. A read from a socket is system calls around a wait, so of those two
-// states only the one with more time counts.
-func (c *cause) separateWaits() (waits []time.Duration) {
-	byState := map[report.State]time.Duration{}
-	for _, iv := range c.intervals {
-		byState[iv.State] += iv.Duration()
+// waitsFor names what requests wait for alike, wherever they do.
+func (c *cause) waitsFor() string {
+	switch {
+	case c.resource != nil && c.resource.Noun != "":
+		return c.resource.Noun + " of " + c.resource.Resource
+	case c.resource != nil:
+		return c.resource.Resource
+	case c.call != nil:
+		return c.call.Target
+	case c.kind == stack.Collector:
+		return "the garbage collector"
+	case c.kind == stack.SQLPool || c.kind == stack.Pool || c.kind == stack.CPUWait:
+		return strings.TrimPrefix(string(c.kind), "waiting for ")
 	}
-	state, end := report.Blocked, time.Duration(-1)
-	if byState[report.Syscall] > byState[report.Blocked] {
-		state = report.Syscall
-	}
-	for _, iv := range c.intervals {
-		if iv.State != state || iv.Source != report.Exact && iv.Source != report.Sampled {
-			continue
-		}
-		if iv.Start != end {
-			waits = append(waits, 0)
-		}
-		waits[len(waits)-1], end = waits[len(waits)-1]+iv.Duration(), iv.End
-	}
-	return waits
-}
-
-// countWaits tells one long wait from many short ones.
-func (c *cause) countWaits() string {
-	waits := c.separateWaits()
-	if len(waits) == 0 {
-		return ""
-	}
-	var counted, sampled time.Duration
-	for _, d := range waits {
-		counted += d
-	}
-	for _, iv := range c.intervals {
-		if iv.Source == report.Tick || iv.Source == report.Inferred {
-			sampled += iv.Duration()
-		}
-	}
-	// A call often waits briefly for something else, such as a connection, as well.
-	longest := slices.Max(waits)
-	if longest >= counted/20*19 {
-		switch {
-		case longest >= c.total/4*3:
-			return ", in one wait"
-		case longest >= c.total/3:
-			return ", with one wait of at least " + duration(longest)
-		}
-		return ""
-	}
-	text := fmt.Sprintf(", in %d waits", len(waits))
-	if sampled > c.total/100 {
-		text = fmt.Sprintf(", in at least %d waits", len(waits))
-	}
-	if mean := counted / time.Duration(len(waits)); longest-mean < max(mean/2, counted/20) {
-		return text + " of about " + duration(mean)
-	}
-	return text + ", one of them " + duration(longest)
-}
-
-// MainCause returns, from the handler's samples alone and at next to no cost, what
-// its report's cause is likely to be.
-func MainCause(o *evidence.Observation) string {
-	var main *evidence.Goroutine
-	var most time.Duration
-	totals := map[readingKey]time.Duration{}
-	for _, s := range o.Samples {
-		if g, _ := split(s); g != nil {
-			key := readingKey{state: g.State}
-			if g.State == report.Blocked || g.State == report.Syscall {
-				key.stack = stack.KeyOf(g.Stack)
-			}
-			if totals[key] += s.Intersect(o.Range()).Duration(); totals[key] > most {
-				main, most = g, totals[key]
-			}
-		}
-	}
-	if main == nil {
-		return string(stack.Unobserved)
-	}
-	app := stack.App(o.AppPackages)
-	c := cause{kind: app.Classify(main.Stack, main.State)}
-	if i := app.Place(main.Stack); i >= 0 && (main.State == report.Blocked || main.State == report.Syscall) {
-		c.site = main.Stack[i]
-	}
-	return c.describe()
+	return ""
 }

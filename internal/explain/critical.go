@@ -71,12 +71,12 @@ func (b *builder) follow(p *criticalPath, m *member, window evidence.Range, in l
 			// It queued where the goroutine that it woke did: show the queue once.
 			iv.Stack, next.nesting = in.wait.Stack, in.nesting
 		} else {
-			iv.Stack = b.stacks.Join(in.wait.Stack, own.Stack)
+			iv.Stack = b.join(in.wait.Stack, own.Stack)
 		}
 
 		wait, rec := m.waitAt(iv)
 		switch waker := b.members[wait.Waker]; {
-		case waker != nil && b.mayBeForOwnWork(wait) && len(overlapping(waker.intervals, rangeOf(iv), rangeOf)) > 0 &&
+		case wait.Waker != 0 && waker != nil && b.mayBeForOwnWork(wait) && len(overlapping(waker.intervals, rangeOf(iv), rangeOf)) > 0 &&
 			next.nesting <= maxNesting && next.relays <= maxRelays:
 			next.wait = iv
 			b.follow(p, waker, rangeOf(iv), next)
@@ -89,6 +89,15 @@ func (b *builder) follow(p *criticalPath, m *member, window evidence.Range, in l
 		}
 	}
 	p.intervals = extend(p.intervals, placed(in.wait, at, window.To))
+}
+
+// join continues a wait in a child.
+func (b *builder) join(wait, child report.Stack) report.Stack {
+	joined := b.stacks.Join(wait, child)
+	if wait != nil {
+		b.childStacks[stack.KeyOf(joined)] = child
+	}
+	return joined
 }
 
 // waitAt returns the span behind an interval, if that is a wait from the trace.
@@ -117,7 +126,7 @@ func (b *builder) infer(p *criticalPath, wait report.Interval) {
 			share := intervalOf(&g, evidence.Range{From: s.From + s.Duration()*time.Duration(before)/time.Duration(total)})
 			before += g.Count
 			share.End = s.From + s.Duration()*time.Duration(before)/time.Duration(total)
-			share.Stack, share.Source, share.Phase, share.Alike = b.stacks.Join(wait.Stack, g.Stack), report.Inferred, cmp.Or(g.Phase, wait.Phase), 0
+			share.Stack, share.Source, share.Phase, share.Alike = b.join(wait.Stack, g.Stack), report.Inferred, cmp.Or(g.Phase, wait.Phase), 0
 			p.intervals, at = extendSampled(extend(p.intervals, placed(wait, at, share.Start)), share, s.Starved), share.End
 		}
 	}
@@ -143,9 +152,12 @@ func (b *builder) outlasting(wait report.Interval, samples []evidence.Sample) ma
 
 // awaited returns the goroutines of a sample that the handler may be waiting for.
 func (b *builder) awaited(wait report.Interval, s evidence.Sample) (candidates []evidence.Goroutine) {
-	_, others := split(s)
+	handler, others := split(s)
 	if len(others) == 0 || wait.State == report.Running || wait.State == report.Runnable {
 		return nil
+	}
+	if handler != nil && b.hasHolders(handler.Awaits) {
+		return nil // a channel that serves as a semaphore
 	}
 	kind, inC := b.read(wait.Stack, wait.State).kind, wait.Reason == "cgo" || stack.Calls(wait.Stack, "runtime.cgocall")
 	for _, g := range others {

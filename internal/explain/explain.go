@@ -17,6 +17,7 @@ package explain
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/tailprof/tailprof/internal/request/evidence"
 	"github.com/tailprof/tailprof/internal/stack"
@@ -39,7 +40,10 @@ type builder struct {
 	members map[uint64]*member
 	order   []*member // the handler first
 	partial bool      // the trace had too many goroutines or events to follow
-	steps   int       // taken in the search for holders
+	// childStacks has, for a stack on the critical path that leads into a child, the innermost child's part.
+	childStacks map[stack.Key]report.Stack
+	spent       map[causeKey]time.Duration // on the critical path, whatever the records say
+	steps       int                        // taken in the search for holders
 }
 
 // Build returns the report of an observation, which it leaves unchanged.
@@ -74,9 +78,13 @@ func Instant(s evidence.Sample, app stack.App) []report.Sample {
 func newBuilder(o *evidence.Observation) *builder {
 	rep := o.Facts
 	rep.Notes, rep.Process = slices.Clip(rep.Notes), o.Process.Totals
+	for _, c := range o.Calls {
+		rep.Calls = append(rep.Calls, c.Call)
+	}
 	b := &builder{
 		Observation: o, during: o.Range(), rep: &rep, app: o.AppPackages,
 		frames: map[report.Frame]*report.Frame{}, readings: map[readingKey]reading{},
+		childStacks: map[stack.Key]report.Stack{}, spent: map[causeKey]time.Duration{},
 	}
 	b.readSamples()
 	b.readTrace()

@@ -22,6 +22,16 @@ func load(t testing.TB, name string) *recording {
 	return r
 }
 
+var loaded = map[string]*recording{}
+
+// shared is load for a test that changes nothing.
+func shared(t testing.TB, name string) *recording {
+	if loaded[name] == nil {
+		loaded[name] = load(t, name)
+	}
+	return loaded[name]
+}
+
 func build(t testing.TB, r *recording) *report.Report {
 	t.Helper()
 	rep := explain.Build(&r.Observation)
@@ -34,7 +44,7 @@ func build(t testing.TB, r *recording) *report.Report {
 func TestRecordedRequestsGiveTheirGoldenReports(t *testing.T) {
 	for _, sc := range scenes {
 		t.Run(sc.name, func(t *testing.T) {
-			r := load(t, sc.name)
+			r := shared(t, sc.name)
 			rep := build(t, r)
 			if !reflect.DeepEqual(r, load(t, sc.name)) || !reflect.DeepEqual(rep, build(t, r)) {
 				t.Error("Build changed its input, or gave another report the second time")

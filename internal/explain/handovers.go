@@ -30,13 +30,14 @@ type turn struct {
 	rec      *evidence.Recording
 	holder   uint64
 	released report.Stack
+	paired   bool // see resource
 }
 
 // turnsDuring appends the turns that others had during a wait, the latest first.
 func (b *builder) turnsDuring(turns []turn, w handedWait) []turn {
 	floor := max(w.part.Start, w.rec.From)
 	for waiter, wait := w.waiter, w.Span; handsOver(wait) && wait.To > floor && b.steps < maxSteps; {
-		t := turn{evidence.Range{From: wait.To, To: wait.To}, w.rec, wait.Waker, wait.Wake}
+		t := turn{evidence.Range{From: wait.To, To: wait.To}, w.rec, wait.Waker, wait.Wake, false}
 		waiter, wait = b.startOf(&t, waiter, wait, floor)
 		if part := t.Intersect(rangeOf(w.part)); part.Duration() > 0 && (t.Duration() >= briefHold || t.From == floor) && t.holder != w.waiter {
 			t.Range = part
@@ -53,6 +54,7 @@ func (b *builder) startOf(t *turn, waiter uint64, wait evidence.Span, floor cloc
 		floor, nextWaiter, next = max(floor, lost.To), waiter, lost
 	}
 	res := b.newResource(wait)
+	t.paired = res.paired
 	working := wait.To // since when the holder has had a CPU
 	for span := range t.rec.Before(wait.Waker, wait.To) {
 		if b.steps++; span.To <= floor || b.steps > maxSteps {

@@ -68,6 +68,9 @@ func (b *builder) findMembers() {
 				}
 				m.tracks = append(m.tracks, track{rec, found})
 				m.name = cmp.Or(m.name, b.laneOf(found))
+				if m.role == report.Child {
+					term.From -= clockError
+				}
 				b.admitChildren(rec, m, term)
 				for _, span := range found {
 					if span.Waker != 0 && b.members[span.Waker] == nil && !strangers[span.Waker] && b.mayBeForOwnWork(span) {

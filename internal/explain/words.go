@@ -1,37 +1,91 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/tailprof/tailprof/internal/stack"
 	"github.com/tailprof/tailprof/report"
 )
 
-// heldBy says who caused the wait of c.
-func (b *builder) heldBy(c *cause, blame report.Blame) string {
-	text := fmt.Sprintf("; held by goroutine %d", blame.Goroutine)
-	if !c.kind.ForHolder() {
-		text = fmt.Sprintf("; held up by goroutine %d", blame.Goroutine)
+// heldBy says who holds a resource of so many units.
+func (b *builder) heldBy(h *holder, units int) string {
+	switch {
+	case units > 1 && h.Units >= units:
+		return fmt.Sprintf("all %d are held by %s", units, b.describeHolder(h))
+	case units > 1 && h.Units > 1:
+		return fmt.Sprintf("%d of %d are held by %s", h.Units, units, b.describeHolder(h))
 	}
-	if blame.RequestID != "" {
-		text += fmt.Sprintf(" of request %s %s", blame.RequestName, blame.RequestID)
+	return "held by " + b.describeHolder(h)
+}
+
+func (b *builder) describeHolder(h *holder) string {
+	text := h.RequestName
+	switch {
+	case h.session != "":
+		text += " (" + h.session + ")"
+	case text == "" && (h.many || h.Goroutine == 0):
+		text = "goroutines"
+	case text == "":
+		text = fmt.Sprint("goroutine ", h.Goroutine)
+	case !h.many && h.RequestID != "" && h.Ended == 0:
+		text += " " + h.RequestID
 	}
-	if len(blame.Doing) == 0 {
-		return text + b.inCalls(blame.Released)
+	calls := b.inCalls(firstOf(h.Doing, h.Taken, h.Released))
+	if f := b.functionOf(h); f != "" && !strings.Contains(calls, f) {
+		calls = " in " + f
 	}
-	// A blame has no state, and a stack that matches no wait is a running one.
-	doing := b.read(blame.Doing, report.Blocked)
-	if doing.kind == stack.UnknownWait {
-		doing.kind = "busy"
+	switch text += calls; {
+	case h.Ended > 0:
+		text += ", which ended " + age(h.Ended) + " ago"
+	case h.Activity != "":
+		text += ", which is " + h.Activity
+	case h.Doing != nil:
+		text += ", which is " + b.activity(h.Doing, h.state)
 	}
-	if text += b.inCalls(blame.Doing) + ", " + string(doing.kind); doing.site != nil {
-		text += " at " + place(doing.site)
+	if site := b.read(h.Taken, report.Running).site; site != nil && h.Resource != "" {
+		text += ", taken at " + place(site)
 	}
 	return text
+}
+
+// takingTurns says that nobody is to blame for a queue, and what its turns are spent on.
+func (b *builder) takingTurns(c *cause, h holders) string {
+	switch top := h.list[0]; {
+	case c.served:
+		return ""
+	case c.kind == stack.CPUWait:
+		return "; like requests share the CPUs"
+	case top.Activity != "":
+		return "; the requests take turns, each mostly " + top.Activity
+	case top.Doing != nil:
+		return "; the requests take turns, each mostly " + string(b.read(top.Doing, top.state).kind) + at(b.read(top.Doing, top.state).site)
+	}
+	return "; the requests take turns"
+}
+
+// activity says what a goroutine was doing, and where.
+func (b *builder) activity(s report.Stack, state report.State) string {
+	r := b.read(s, state)
+	text := strings.TrimSuffix(cmp.Or(string(r.kind), "waiting"), ",")
+	if r.site != nil {
+		text += " at " + place(r.site)
+	}
+	return text
+}
+
+// inChild names the child that a cause is in, where its place alone does not.
+func (b *builder) inChild(c *cause) string {
+	if calls := b.inCalls(b.childStacks[stack.KeyOf(c.stack)]); strings.Contains(calls, "→") {
+		return ", on its goroutine" + calls
+	}
+	return ""
 }
 
 // inCalls returns the outermost and innermost of the application's functions.
@@ -79,3 +133,12 @@ func duration(d time.Duration) string {
 	}
 	return fmt.Sprintf("%d µs", d.Microseconds())
 }
+
+func age(d time.Duration) string {
+	if d >= 2*time.Minute {
+		return fmt.Sprintf("%.0f min", d.Minutes())
+	}
+	return duration(d)
+}
+
+func bytes(n int64) string { return humanize.IBytes(uint64(n)) }

@@ -2,8 +2,10 @@ package label
 
 import (
 	"context"
+	"runtime/debug"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"unsafe"
 )
 
@@ -23,6 +25,7 @@ type markedSet struct {
 	labelSet
 	only [1]label
 	text [len(markText)]byte
+	note atomic.Uint64
 }
 
 // The context key under which runtime/pprof keeps labels, and the type of the value.
@@ -64,4 +67,27 @@ func (s *markedSet) inherit(labels []label) {
 			s.list = slices.Insert(s.list, i, l)
 		}
 	}
+}
+
+// SetNote leaves a number with the mark, for whoever meets a goroutine that still
+// bears it when nothing else is left. The portable path has no room for one.
+func (k *Mark) SetNote(note uint64) {
+	if k.set != nil {
+		(*markedSet)(k.set).note.Store(note)
+	}
+}
+
+// Note returns what SetNote left with the mark of a token, or 0.
+func (t Token) Note() (note uint64) {
+	if t == 0 || !Fast() {
+		return 0
+	}
+	defer EndProbe(debug.SetPanicOnFault(true))
+	var s *markedSet
+	// The goroutine may have ended since, and the memory be another's by now.
+	set := uintptr(t) - unsafe.Offsetof(s.text)
+	if Peek[uintptr](set+unsafe.Offsetof(s.only)+2*word) == uintptr(t) {
+		note = uint64(Peek[uintptr](set + unsafe.Offsetof(s.note)))
+	}
+	return note
 }

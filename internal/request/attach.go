@@ -53,6 +53,24 @@ func (r *Request) Claims(list []Claim) []Claim {
 // Token returns what the request's goroutines bear outside any phase.
 func (r *Request) Token() label.Token { return r.root.mark.Token() }
 
+// LeaveNote leaves a number with the labels of a request that has just ended.
+func (r *Request) LeaveNote(note uint64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.root.mark.SetNote(note); r.detail != nil {
+		for _, c := range r.detail.attached.claims {
+			c.mark.SetNote(note)
+		}
+	}
+}
+
+// Suspect marks a request that may be holding others up. It is sampled from then
+// on, and kept for a while after its end.
+func (r *Request) Suspect() { r.suspect.Store(true) }
+
+// Suspected reports whether Suspect was called.
+func (r *Request) Suspected() bool { return r.suspect.Load() }
+
 // Outer returns the running request that r runs inside of, or nil.
 func (r *Request) Outer() *Request {
 	if r.outer.Ended() {

@@ -13,7 +13,10 @@ import (
 	"github.com/tailprof/tailprof/internal/stack"
 )
 
-const maxChildren = 5000
+const (
+	maxChildren = 5000
+	maxCensuses = 24
+)
 
 // Sample is one look at a request's goroutines.
 type Sample struct {
@@ -29,11 +32,12 @@ type Sample struct {
 
 func (s *Sample) sawSame(other *Sample) bool {
 	return s.Starved == other.Starved && slices.Equal(s.Native, other.Native) && slices.EqualFunc(s.Goroutines, other.Goroutines, func(a, b evidence.Goroutine) bool {
-		return a.Count == b.Count && Alike(&a, &b)
+		return a.Count == b.Count && a.Awaits == b.Awaits && Alike(&a, &b)
 	})
 }
 
-// Alike reports whether two goroutines, with stacks from one table, differ in nothing but their count.
+// Alike reports whether two goroutines, with stacks from one table, differ in nothing
+// but their count and the lock that they wait for.
 func Alike(a, b *evidence.Goroutine) bool {
 	return stack.KeyOf(a.Stack) == stack.KeyOf(b.Stack) && a.State == b.State && a.Reason == b.Reason && a.Role == b.Role && a.Phase == b.Phase && a.ID == b.ID
 }
@@ -50,6 +54,7 @@ type Bag struct {
 	left     int
 	thinned  bool
 	children map[uint64]struct{}
+	censuses []*evidence.Census
 }
 
 // Bag returns the request's bag, or nil if it has ended.
@@ -95,6 +100,23 @@ func (b *Bag) Add(s Sample, room int) (thinned int64) {
 		b.thin()
 	}
 	return thinned
+}
+
+// AddCensuses keeps those of some censuses, which are in order, that are news to
+// the bag. Past the cap, every other one of the older goes.
+func (b *Bag) AddCensuses(recent []*evidence.Census) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, c := range recent {
+		if n := len(b.censuses); n > 0 && c.At <= b.censuses[n-1].At {
+			continue
+		}
+		if b.censuses = append(b.censuses, c); len(b.censuses) > maxCensuses {
+			for i := maxCensuses - 4; i > 0; i -= 2 {
+				b.censuses = slices.Delete(b.censuses, i, i+1)
+			}
+		}
+	}
 }
 
 func (b *Bag) close(end clock.Time) {

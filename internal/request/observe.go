@@ -51,9 +51,7 @@ func (r *Request) summary() report.Summary {
 func (r *Request) Observe() *evidence.Observation {
 	o, bag := r.observeFacts()
 	r.addAnnotations(o)
-	for _, c := range r.Calls() {
-		o.Facts.Calls = append(o.Facts.Calls, c.Call)
-	}
+	o.Calls, o.Resources = r.Calls(), r.ResourceWaits()
 	for _, s := range bag.read(o, math.MaxInt) {
 		o.Samples = append(o.Samples, s.Named())
 	}
@@ -130,6 +128,7 @@ func (b *Bag) read(o *evidence.Observation, limit int) (samples []Sample) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	rep, during := &o.Facts, o.Range()
+	o.Censuses = slices.Clone(b.censuses)
 	if len(b.samples) > limit {
 		step := during.Duration()/time.Duration(limit) + 1
 		for from := during.From; from < during.To; from += step {

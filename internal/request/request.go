@@ -39,15 +39,15 @@ const (
 // Request is one execution. Its methods are safe for concurrent use.
 type Request struct {
 	// What End reads comes first, in three cache lines: it often runs on another CPU than Begin.
-	registry  *Registry
-	links     links
-	handler   label.Ref
-	start     clock.Time
-	method    string
-	routeSLAs RouteSLAs
-	threshold atomic.Int64
-	ended     atomic.Bool
-	kind      Kind
+	registry       *Registry
+	links          links
+	handler        label.Ref
+	start          clock.Time
+	method         string
+	routeSLAs      RouteSLAs
+	threshold      atomic.Int64
+	ended, suspect atomic.Bool
+	kind           Kind
 
 	mu                       sync.Mutex // for all from here to root
 	routeSet, slaSet         bool       // by the handler, which outranks any router
@@ -203,6 +203,7 @@ type Outcome struct {
 	Grouped       bool
 	End           clock.Time
 	Slow, Skipped bool
+	Recorded      bool // it was sampled, or used a resource
 }
 
 // Outcome returns how a request that has ended did so.
@@ -215,7 +216,8 @@ func (r *Request) Outcome() Outcome {
 func (r *Request) outcome() Outcome {
 	return Outcome{
 		Route: r.knownRoute(), Group: r.group, Grouped: r.grouped, End: r.end,
-		Skipped: r.skipped, Slow: !r.skipped && r.end-r.start > r.Threshold(),
+		Recorded: r.detail != nil && r.detail.bag != nil || r.outside != nil,
+		Skipped:  r.skipped, Slow: !r.skipped && r.end-r.start > r.Threshold(),
 	}
 }
 
@@ -280,6 +282,7 @@ func (r *Request) Keep() *Request {
 	kept.id.Store(r.id.Load())
 	kept.threshold.Store(r.threshold.Load())
 	kept.ended.Store(true)
+	kept.suspect.Store(r.Suspected())
 	if r.detail != nil {
 		r.detail.attached.claims, r.detail.attached.threads = nil, nil
 		for key, value := range r.detail.annotations.tags {

@@ -37,7 +37,7 @@ func (t *Requests) sampleBaseline(weight time.Duration) error {
 		subjects[i].request = t.running[i]
 	}
 	weight = weight * time.Duration(len(t.running)) / time.Duration(len(subjects))
-	plan := pace.Plan{Read: t.loop.CanRead, Scan: true, MayStop: true}
+	plan := pace.Plan{Read: t.loop.CanRead, Scan: true, MayStop: true, Baseline: weight}
 	return t.round(subjects, plan, func(s *subject, sample request.Sample) {
 		if len(t.baseline) == maxBaselineSamples {
 			t.droppedBaseline.Add(1)

@@ -49,7 +49,7 @@ func NewLoop(bucket *budget.Bucket, interval time.Duration) *Loop {
 	l := &Loop{Bucket: bucket, StopCPUs: 1, previous: map[*pace.Step]time.Duration{}, State: pace.State{
 		Interval: interval, Jitter: 1, BaselineDraw: rand.ExpFloat64(),
 		LastRunning: longAgo, LastAtRisk: longAgo, LastSlow: longAgo, LastUrgent: longAgo,
-		Read: never, Scan: never, Stop: never, Profile: never, Baseline: pace.Step{Last: clock.Never / 2},
+		Read: never, Scan: never, Stop: never, Census: never, Profile: never, Baseline: pace.Step{Last: clock.Never / 2},
 	}}
 	l.Profile.Cost = perStack * time.Duration(runtime.NumGoroutine())
 	return l
@@ -73,6 +73,7 @@ func (l *Loop) Run(target Target, stop <-chan struct{}) {
 			}
 		}
 		var err error
+		l.Late = max(clock.Now()-wake, 0)
 		wake = clock.Now() + time.Second // should the look fail
 		l.Bucket.Spend(wakeCost + budget.Measure(func() {
 			err = safe.Call(func() (err error) { wake, err = l.look(target); return err })

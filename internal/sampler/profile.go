@@ -3,6 +3,7 @@ package sampler
 import (
 	"slices"
 
+	"github.com/tailprof/tailprof/internal/label"
 	"github.com/tailprof/tailprof/internal/request"
 	"github.com/tailprof/tailprof/internal/request/clock"
 	"github.com/tailprof/tailprof/internal/sampler/snapshot"
@@ -10,15 +11,16 @@ import (
 	"github.com/tailprof/tailprof/report"
 )
 
-// profile finds the subjects' goroutines in a profile of the whole process.
-func (t *Requests) profile(subjects []subject) error {
-	claims, byRequest, at := t.claims(), make(map[*request.Request]*subject, len(subjects)), clock.Now()
+// profile finds the subjects' goroutines in a profile of the whole process, which it returns.
+func (t *Requests) profile(subjects []subject, claims map[label.Token]claim) (all []snapshot.Goroutine, err error) {
+	byRequest, at := make(map[*request.Request]*subject, len(subjects)), clock.Now()
 	for i := range subjects {
 		subjects[i].at, byRequest[subjects[i].request] = at, &subjects[i]
 	}
 	t.misses = 0
 	t.stops.Add(2)
-	err := snapshot.Profile(t.Marker, func(g snapshot.Goroutine) {
+	err = snapshot.Profile(t.Marker, func(g snapshot.Goroutine) {
+		all = append(all, g)
 		c := claims[g.Token]
 		for owner := range c.owners {
 			if s := byRequest[owner]; s != nil {
@@ -35,7 +37,7 @@ func (t *Requests) profile(subjects []subject) error {
 	for i := range subjects {
 		subjects[i].pickHandler()
 	}
-	return err
+	return all, err
 }
 
 const rankCut = 1

@@ -12,9 +12,8 @@ import (
 const maxMisses = 3
 
 // read finds the subjects' goroutines one by one: the handler, and the children
-// that the last scan found.
-func (t *Requests) read(subjects []subject, plan pace.Plan) {
-	claims := t.claims()
+// that the last scan found. It reports whether the world may still be stopped.
+func (t *Requests) read(subjects []subject, claims map[label.Token]claim, plan pace.Plan) (mayStop bool) {
 	if plan.Scan {
 		t.loop.Do(&t.loop.Scan, func() { t.scan(claims) })
 	}
@@ -70,6 +69,7 @@ func (t *Requests) read(subjects []subject, plan pace.Plan) {
 	} else if stopped {
 		t.misses = 0
 	}
+	return plan.MayStop && !stopped
 }
 
 // scan finds the children of all running requests by their labels.

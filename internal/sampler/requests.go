@@ -12,8 +12,10 @@ import (
 	"github.com/tailprof/tailprof/internal/label"
 	"github.com/tailprof/tailprof/internal/request"
 	"github.com/tailprof/tailprof/internal/request/clock"
+	"github.com/tailprof/tailprof/internal/request/evidence"
 	"github.com/tailprof/tailprof/internal/request/nativehook"
 	"github.com/tailprof/tailprof/internal/sampler/budget"
+	"github.com/tailprof/tailprof/internal/sampler/census"
 	"github.com/tailprof/tailprof/internal/sampler/flight"
 	"github.com/tailprof/tailprof/internal/sampler/pace"
 	"github.com/tailprof/tailprof/internal/sampler/process"
@@ -55,11 +57,16 @@ type Requests struct {
 	children        map[label.Token][]label.Ref // at the last scan, by their request's token
 	baseline        []baselineSample
 
-	reader snapshot.Reader
-	stacks stack.Table
-	cpus   process.CPUDemand
-	misses int // samples in a row that lacked a stack although the world was stopped for it
-	rate   rateMeter
+	reader   snapshot.Reader
+	stacks   stack.Table
+	taker    census.Taker
+	censuses []*evidence.Census // the last few
+	cpus     process.CPUDemand
+	misses   int // samples in a row that lacked a stack although the world was stopped for it
+	rate     rateMeter
+
+	lastRound clock.Time
+	lastCrowd atomic.Int64 // when several requests were last at risk, or one was slow
 
 	rounds, reads, stops, faults, thinned               *atomic.Int64
 	droppedGoroutines, droppedRequests, droppedBaseline *atomic.Int64
@@ -78,6 +85,7 @@ func New(c Config) *Requests {
 		droppedRequests:   c.Stats.Counter("dropped_request_samples", "Requests left out of a sample because too many were running."),
 		droppedBaseline:   c.Stats.Counter("dropped_baseline_samples", "Samples of normal requests that found no room."),
 	}
+	t.taker.Marker, t.taker.Stacks = c.Marker, &t.stacks
 	t.loop.Bell, t.loop.Horizon, t.loop.Baseline.Last, t.loop.StopCPUs = c.Registry.Bell(), c.Horizon, clock.Now(), runtime.GOMAXPROCS(0)
 	if err := label.WhyNotFast(); err != nil {
 		c.Stats.SetSource("ticks", true, "portable snapshots, at several times the cost: "+err.Error())
@@ -97,7 +105,7 @@ func New(c Config) *Requests {
 // Run samples until stop is closed.
 func (t *Requests) Run(stop <-chan struct{}) {
 	t.loop.Run(t, stop)
-	t.Process.Expect(clock.Never, false)
+	t.Process.Expect(clock.Never)
 	t.settleBaseline()
 }
 
@@ -107,9 +115,14 @@ func (t *Requests) Settle() {
 	defer t.sampling.Unlock()
 }
 
+// IsBusy reports whether a request that ends now may have held up another.
+func (t *Requests) IsBusy(now clock.Time) bool {
+	return now-clock.Time(t.lastCrowd.Load()) < time.Second
+}
+
 // Survey implements Target.
 func (t *Requests) Survey(s *pace.State) {
-	t.Process.Expect(clock.Never, false)
+	t.Process.Expect(clock.Never)
 	// The alarm is set before the look, so that no request slips between the two.
 	t.Registry.SetAlarm(pace.Alarm(*s))
 	t.running, t.atRisk = t.Registry.Running(t.running[:0]), t.atRisk[:0]
@@ -123,10 +136,14 @@ func (t *Requests) Survey(s *pace.State) {
 			if t.atRisk = append(t.atRisk, r); s.Now-known.Start >= request.NearlySlow(known.Threshold) {
 				t.NearlySlow(r)
 			}
+		} else if r.Suspected() {
+			t.atRisk = append(t.atRisk, r)
 		}
 	}
 	s.Crowded, s.RecordingSince, s.Blind = len(t.running) > t.MaxRequests, t.Recorder.RecordingSince(), t.misses >= maxMisses
-	t.Process.Crowd(s.Slow)
+	if t.Process.Crowd(s.AtRisk, s.Slow); s.AtRisk > 1 || s.Slow > 0 {
+		t.lastCrowd.Store(int64(s.Now))
+	}
 }
 
 // Sample implements Target.
@@ -142,7 +159,7 @@ func (t *Requests) Sample(plan pace.Plan) (err error) {
 	}
 	switch {
 	case plan.Read || plan.Profile:
-		t.rate.add(t.loop.Now, plan.Reach())
+		t.rate.add(t.loop.Now, plan.Reach)
 		return t.sampleAtRisk(plan)
 	case plan.MayStop:
 		t.stopTheWorld()
@@ -157,9 +174,13 @@ func (t *Requests) Rest(wake clock.Time, err error) {
 			t.Logger.Warn("tailprof: a sample failed", "error", err, "failures", n)
 		}
 	}
-	t.Process.Expect(wake, len(t.atRisk) > 0)
+	t.Process.Expect(wake)
 	clear(t.running)
 	clear(t.atRisk)
+	if t.censuses != nil && (wake == clock.Never || clock.Now()-t.loop.Census.Last > censusMemory) {
+		t.censuses = nil
+		t.taker.Forget()
+	}
 	if wake == clock.Never {
 		t.running, t.atRisk, t.children, t.stacks = nil, nil, nil, stack.Table{}
 	}

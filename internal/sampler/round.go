@@ -82,6 +82,7 @@ func (t *Requests) sampleAtRisk(plan pace.Plan) (err error) {
 		t.droppedRequests.Add(int64(len(requests) - t.MaxRequests))
 		requests = requests[:t.MaxRequests]
 	}
+	plan.Baseline = 0
 	t.loop.Do(step, func() {
 		subjects := make([]subject, 0, len(requests))
 		for _, r := range requests {
@@ -99,15 +100,19 @@ func (t *Requests) sampleAtRisk(plan pace.Plan) (err error) {
 }
 
 // round samples the subjects once.
-func (t *Requests) round(subjects []subject, plan pace.Plan, keep func(*subject, request.Sample)) error {
+func (t *Requests) round(subjects []subject, plan pace.Plan, keep func(*subject, request.Sample)) (err error) {
 	if t.stacks.Size() > maxTableBytes {
 		t.stacks = stack.Table{}
 	}
-	starved := t.cpus.Starved()
+	starved, claims := t.cpus.Starved(), t.claims()
+	var all []snapshot.Goroutine
 	if plan.Read {
-		t.read(subjects, plan)
-	} else if err := t.profile(subjects); err != nil {
+		plan.MayStop = t.read(subjects, claims, plan)
+	} else if all, err = t.profile(subjects, claims); err != nil {
 		return err
+	}
+	if plan.Baseline == 0 {
+		t.findHolders(subjects, claims, plan, starved, all)
 	}
 	if t.rounds.Add(1); t.Native != nil {
 		t.sampleNative(subjects)
@@ -115,7 +120,7 @@ func (t *Requests) round(subjects []subject, plan pace.Plan, keep func(*subject,
 	for i := range subjects {
 		// With nothing found, it may not yet have put its label on, or have taken it off.
 		if s := &subjects[i]; len(s.found) > 0 || !s.request.Ended() && s.at-s.request.Start() > time.Millisecond {
-			keep(s, s.sample(plan.Reach(), starved))
+			keep(s, s.sample(plan.Reach, starved))
 		}
 	}
 	return nil
@@ -135,6 +140,8 @@ func (t *Requests) describe(g *snapshot.Goroutine) (found goroutine) {
 		found.State = report.Runnable
 	case t.Native != nil && stack.Tip(found.Stack) == "runtime.cgocall":
 		found.call = &nativehook.Call{Labels: g.Labels, PCs: slices.Clone(g.PCs)}
+	case found.State == report.Blocked:
+		found.Awaits = t.taker.Awaited(g)
 	}
 	return found
 }

@@ -68,10 +68,18 @@ func passesOn(f *report.Frame) bool {
 	})
 }
 
+var clientCalls = []string{"database/sql.(*DB).", "database/sql.(*Tx).", "database/sql.(*Stmt).", "database/sql.(*Rows).Next", "database/sql.ctxDriver", "net/http.(*Client)."}
+
 // Place returns the index of the frame that a verdict names, or -1: the
 // application's that is nearest to the tip. But a middleware is not to blame for
 // a handler that lives in a dependency, so there the handler's package stands in.
 func (app App) Place(s report.Stack) int {
+	// A driver or a transport of the application's own only carries its callers' calls.
+	if call := slices.IndexFunc(s, func(f *report.Frame) bool { return hasPrefix(f.Func, clientCalls...) }); call > 0 {
+		if caller := app.Place(s[:call]); caller >= 0 && !app.IsLibrary(s[caller]) {
+			return caller
+		}
+	}
 	own, handler, settled := -1, -1, false
 	for i, f := range slices.Backward(s) {
 		if !app.IsLibrary(f) {

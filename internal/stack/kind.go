@@ -50,7 +50,6 @@ var patterns = []struct {
 	kind  Kind
 	names []string
 }{
-	{Sleeping, []string{"time.Sleep"}},
 	{Resolving, []string{"net.(*Resolver).", "net.cgoLookup"}},
 	{Connecting, []string{"net.(*Dialer).DialContext", "net.(*sysDialer)."}},
 	{Handshake, []string{"crypto/tls.(*Conn).handshakeContext", "net/http.(*persistConn).addTLS"}},
@@ -58,6 +57,7 @@ var patterns = []struct {
 	{Pool, []string{"/puddle/v2.(*Pool[...]).acquire", "/pool.(*ConnPool).waitTurn"}},
 	{"waiting for the database", []string{"database/sql.", "jackc/pgx", "go.mongodb.org/"}},
 	{"waiting for Redis", []string{"/go-redis/", "/redigo/", "/rueidis"}},
+	{Sleeping, []string{"time.Sleep"}},
 	{FreeStream, []string{"awaitOpenSlotForStreamLocked", "transport.(*http2Client).NewStream"}},
 	{HTTPPool, []string{"net/http.(*Transport).getConn"}},
 	{"reading the response of an outgoing HTTP call", []string{"net/http.(*bodyEOFSignal).", "transportResponseBody.Read"}},
@@ -171,4 +171,9 @@ func (k Kind) MayWaitFor(child Kind) bool {
 		return child == FreeStream
 	}
 	return false
+}
+
+// BeforeCall reports whether a wait of this kind inside a call means that the call was not under way.
+func (k Kind) BeforeCall() bool {
+	return k == SQLPool || k == Pool || k == HTTPPool || k == FreeStream || k == Retrying || k == InTransport
 }

@@ -25,8 +25,11 @@ type Observation struct {
 	Attachments []Attachment
 	Phases      []Phase
 
-	Trace   Trace
-	Process Process
+	Censuses  []*Census // during its waits and just before, in order
+	Calls     []Call
+	Resources []ResourceWait
+	Trace     Trace
+	Process   Process
 }
 
 // Range returns the time of the request, or of its part so far.
@@ -54,6 +57,7 @@ type Goroutine struct {
 	// ID tells a thread, or a running goroutine, from one sample to the next. It is 0 for all others.
 	ID     uint64
 	Thread string // a native thread's name
+	Awaits Lock   // of one of them
 }
 
 // Attachment is the time for which a goroutine was lent to a request.
@@ -73,6 +77,16 @@ type Process struct {
 	Totals    report.Process // from runtime/metrics, over a window that encloses the request
 	Stalls    []Range        // in which it did not run at all
 	Throttles []Throttle
+	Memory    Memory
+}
+
+// Memory is the heap and the collector over a few seconds around a request.
+type Memory struct {
+	Limit, Live int64 // GOMEMLIMIT, and the heap that the last collection left, in bytes
+	// AtLimit reports that the limit, and not GOGC, made collections so frequent.
+	AtLimit bool
+	// Collector is the collector's share of the CPU time that the process used.
+	Collector float64
 }
 
 // Throttle is a stretch in which the cgroup held the process back, and the CPU

@@ -48,6 +48,7 @@ type Holder struct {
 
 	// What the longest hold's request was doing then, or for most of a hold that is over.
 	Call   *report.Call // the call in flight, with Kind, Target and What; or nil
+	Doing  Goroutine    // its handler, where that was sampled; filled in by package capture
 	Awaits string       // the name of the resource that it was waiting for; or empty
 	// Deadlock reports that no holder of the resource can go on, since each waits
 	// for a resource of which the same is true.

@@ -17,6 +17,8 @@ const (
 const (
 	// How far to each side a sample stands for, unless the gap is longer.
 	minReach = 100 * time.Millisecond
+	// With every CPU taken the loop is late, and a sample stands for up to this much more.
+	maxLate = time.Second
 	// Looking goes on for this long after the last request, so that those of a busy
 	// service need not wake the loop.
 	linger = time.Second
@@ -32,11 +34,14 @@ const (
 	spendOver  = 0.8 // seconds
 	// Any other request at risk gets this share, which leaves the most for saving.
 	steadyShare = 0.4
-	// Below this level sampling all but stops. Saving does not.
+	// Below this level the world is no longer stopped, and profiles all but cease.
+	// Reading goes on: it costs little, and what is saved would be empty without it.
 	deepDebt  = -0.5
 	debtShare = 0.1
 	// The requests of a stream are many, so each needs fewer samples.
 	steadyIntervals = 4
+	// A holder that matters is there for longer than so many intervals.
+	censusIntervals = 3
 
 	// Samples at random times explain the requests that are not slow.
 	baselineShare     = 1.0 / 50
@@ -46,7 +51,7 @@ const (
 // How sampling's share is divided, where goroutines can be read one by one.
 const (
 	readPart = 0.4
-	// For each of the rest: the scan for children, a stop of the world, and a
+	// For each of the rest: the scan for children, a stop of the world, a census, and a
 	// profile for what cannot be read.
 	otherPart = 0.2
 )

@@ -14,6 +14,7 @@ import (
 // State is all that a decision rests on.
 type State struct {
 	Now      clock.Time
+	Late     time.Duration // how much later than planned this look is
 	Interval time.Duration // the shortest gap between samples
 	Horizon  time.Duration // the usual age at which a request can first be at risk
 	CanRead  bool          // goroutines can be read one by one; if not, every sample is a profile
@@ -28,7 +29,7 @@ type State struct {
 	// that can be at risk before Horizon.
 	LastRunning, LastAtRisk, LastSlow, LastUrgent clock.Time
 
-	Read, Scan, Stop, Profile, Baseline Step
+	Read, Scan, Stop, Census, Profile, Baseline Step
 	// Jitter, around 1, keeps samples out of step with periodic work.
 	Jitter float64
 	// BaselineDraw is from an exponential distribution with a mean of 1. That has no
@@ -66,7 +67,9 @@ type Plan struct {
 	Read, Profile bool
 	Scan          bool          // first look for the requests' children
 	MayStop       bool          // stop the world if a goroutine is running
+	MayCount      bool          // take a census if a goroutine waits for a lock or a CPU
 	Gap           time.Duration // between such samples, at the present pace
+	Reach         time.Duration // how far to each side the sample stands for
 	// Baseline, unless it is 0, is the time that a sample of all requests, taken
 	// now, stands for in the totals of those that will not be slow.
 	Baseline time.Duration
@@ -74,9 +77,6 @@ type Plan struct {
 	Recorder Recorder
 	Wake     clock.Time // when to look again; clock.Never for when a request begins
 }
-
-// Reach returns how far to each side the sample stands for.
-func (p *Plan) Reach() time.Duration { return max(minReach, p.Gap) }
 
 // Alarm returns the age below which a request that can be at risk must wake the loop.
 func Alarm(s State) time.Duration {
@@ -91,7 +91,7 @@ func Alarm(s State) time.Duration {
 
 // Decide returns the plan for a state.
 func Decide(s State) Plan {
-	p := Plan{Recorder: s.recorder(), Wake: clock.Never}
+	p := Plan{Recorder: s.recorder(), Reach: minReach, Wake: clock.Never}
 	if s.Running == 0 && s.Now-s.LastRunning > linger {
 		return p
 	}
@@ -131,7 +131,7 @@ func (s *State) lookGap() time.Duration {
 func (s *State) planSample(p *Plan) {
 	cpus, least := s.Budget.Rate*steadyShare, s.Interval
 	switch {
-	case s.Budget.Level < deepDebt:
+	case s.Budget.Level < deepDebt && !s.CanRead:
 		cpus = s.Budget.Rate * debtShare
 	case s.Fresh && s.RecordingSince == 0: // beside the recorder, samples add little
 		cpus = s.Budget.Rate*freshShare + max(s.Budget.Level, 0)*s.Budget.Capacity.Seconds()/spendOver
@@ -149,7 +149,7 @@ func (s *State) planSample(p *Plan) {
 	due := sample.Last + time.Duration(s.Jitter*float64(gap))
 	// Only a sample knows the children that are older than a recording.
 	needed := s.RecordingSince > sample.Last+minReach && s.Budget.Level > 0
-	if p.Gap = gap; s.Now < due && !needed {
+	if p.Gap, p.Reach = gap, max(minReach, gap)+min(s.Late, maxLate); s.Now < due && !needed {
 		p.Wake = min(p.Wake, due)
 		// Between rare profiles, a stop still gives the trace the stacks of running goroutines.
 		p.MayStop = !s.CanRead && s.RecordingSince != 0 && s.Now-sample.Last >= least && isDue(s.Stop, otherPart)
@@ -157,8 +157,9 @@ func (s *State) planSample(p *Plan) {
 	}
 	affordable := 2*s.Profile.Cost.Seconds() < s.Budget.Level*s.Budget.Capacity.Seconds()
 	p.Profile = !s.CanRead || s.Blind && affordable && isDue(s.Profile, otherPart)
+	p.MayCount = s.Now-s.Census.Last >= censusIntervals*s.Interval && isDue(s.Census, otherPart)
 	if p.Read = !p.Profile; p.Read {
-		p.Scan, p.MayStop = isDue(s.Scan, otherPart), isDue(s.Stop, otherPart)
+		p.Scan, p.MayStop = isDue(s.Scan, otherPart), isDue(s.Stop, otherPart) && s.Budget.Level >= deepDebt
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tailprof/tailprof/internal/request/clock"
+	"github.com/tailprof/tailprof/internal/request/evidence"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -16,8 +17,10 @@ type reading struct {
 	gcCycles, goroutines              int
 	gcPause, gcAssist, throttled, cpu time.Duration
 	// waits counts waits for a CPU by length: bucket i holds those of about 2^i µs.
-	waits     [26]uint32
-	slowAfter int // the most slow requests at once, until the next reading
+	waits          [26]uint32
+	gcCPU, userCPU time.Duration // as of the end of the last collection
+	memory         evidence.Memory
+	slowAfter      int // the most slow requests at once, until the next reading
 }
 
 type meter struct {
@@ -32,6 +35,12 @@ func (m *meter) read(now clock.Time) reading {
 			{Name: "/cpu/classes/gc/pause:cpu-seconds"},
 			{Name: "/cpu/classes/gc/mark/assist:cpu-seconds"},
 			{Name: "/sched/latencies:seconds"},
+			{Name: "/cpu/classes/gc/total:cpu-seconds"},
+			{Name: "/cpu/classes/user:cpu-seconds"},
+			{Name: "/gc/gomemlimit:bytes"},
+			{Name: "/gc/heap/live:bytes"},
+			{Name: "/gc/heap/goal:bytes"},
+			{Name: "/gc/gogc:percent"},
 		}
 		m.cgroup = findCgroup()
 	}
@@ -49,6 +58,11 @@ func (m *meter) read(now clock.Time) reading {
 			}
 		}
 	}
+	r.gcCPU, r.userCPU = seconds(m.samples[4].Value), seconds(m.samples[5].Value)
+	limit, live, goal, gogc := count(m.samples[6].Value), count(m.samples[7].Value), count(m.samples[8].Value), int64(count(m.samples[9].Value))
+	// The heap may grow by less than half of what GOGC alone would let it.
+	squeezed := gogc < 0 && goal < live*3/2 || float64(goal) < float64(live)*(1+float64(gogc)/200)
+	r.memory = evidence.Memory{Limit: int64(limit), Live: int64(live), AtLimit: limit < math.MaxInt64 && squeezed}
 	return r
 }
 

@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	readingGap    = 250 * time.Millisecond
+	readingGap    = 350 * time.Millisecond
 	calmDelaysGap = 10 * time.Second
-	maxReadings   = 128
+	memoryWindow  = 2 * time.Second
+	maxReadings   = 256
 	maxStalls     = 1024
 	// Timers can be this late on a machine that is merely busy.
 	minStall = 150 * time.Millisecond
@@ -25,70 +26,103 @@ const (
 
 // Watch is the recent past of the process. It is safe for concurrent use.
 type Watch struct {
+	// The sampling loop takes only this lock, and nobody holds it for long.
+	loop struct {
+		sync.Mutex
+		due     clock.Time // when the loop should next be heard from; 0 if at no set time
+		since   clock.Time
+		cpuThen time.Duration
+		late    []evidence.Range // that may have been stalls
+		active  bool             // since the last reading
+		atRisk  bool             // likewise
+		slow    int              // the most requests past their threshold at once, likewise
+	}
+
 	mu       sync.Mutex
 	meter    meter
 	readings []reading
 	stalls   []evidence.Range
-
-	due     clock.Time // when the sampling loop should next be heard from; 0 if at no set time
-	since   clock.Time
-	cpuThen time.Duration
-
 	delays   threadDelays
 	delaysAt clock.Time
 }
 
 var tasks = os.DirFS("/proc/self/task")
 
-// Expect says when the caller will call again, or with clock.Never that it is
-// awake or rests. If it is far later, and the process neither took CPU time
-// meanwhile nor was in line for it, that was a stall.
-func (w *Watch) Expect(wake clock.Time, atRisk bool) {
+// Expect says when the sampling loop will call again, or with clock.Never that it
+// is awake or rests. It does no I/O.
+func (w *Watch) Expect(wake clock.Time) {
+	l := &w.loop
+	l.Lock()
+	defer l.Unlock()
+	now := clock.Now()
+	if w.noteLateness(now); wake == clock.Never {
+		l.due = 0
+	} else {
+		l.due, l.since, l.cpuThen, l.active = max(wake, now), now, processCPU(), true
+	}
+}
+
+// Crowd notes how many requests are at risk now, and past their threshold.
+func (w *Watch) Crowd(atRisk, slow int) {
+	w.loop.Lock()
+	defer w.loop.Unlock()
+	w.loop.atRisk, w.loop.slow = w.loop.atRisk || atRisk > 0, max(w.loop.slow, slow)
+}
+
+// noteLateness notes a loop that is far later than it said, unless the process took CPU
+// time meanwhile: then its goroutines only crowded each other out.
+func (w *Watch) noteLateness(now clock.Time) {
+	l := &w.loop
+	if l.due == 0 || now-l.due < minThrottle {
+		return
+	}
+	cpu := processCPU()
+	if cpu >= 0 && cpu-l.cpuThen <= (l.due-l.since)*time.Duration(runtime.GOMAXPROCS(0))+(now-l.due)/4 && len(l.late) < maxStalls {
+		l.late = append(l.late, evidence.Range{From: l.due, To: now})
+	}
+	l.due, l.since, l.cpuThen = now, now, cpu
+}
+
+// Update takes a reading, unless nothing has run since the last. Call it a few times a second.
+func (w *Watch) Update() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	now := clock.Now()
-	if w.checkStall(now); wake == clock.Never {
-		w.due = 0
+	w.update(clock.Never)
+}
+
+// update takes a reading if one is needed, or there is none since an instant.
+// Lateness was a stall if the cgroup throttled the process, or else if it was long
+// and no thread stood in the kernel's queue meanwhile, as on a busy machine.
+func (w *Watch) update(needed clock.Time) {
+	l, now := &w.loop, clock.Now()
+	l.Lock()
+	w.noteLateness(now) // a request may wake from a stall before the loop does
+	late, active, atRisk, slow := l.late, l.active, l.atRisk, l.slow
+	l.late, l.active, l.atRisk, l.slow = nil, false, false, 0
+	l.Unlock()
+
+	n := len(w.readings)
+	if n > 0 {
+		w.readings[n-1].slowAfter = max(w.readings[n-1].slowAfter, slow)
+	}
+	if n > 0 && late == nil && (needed == clock.Never && !active || needed != clock.Never && w.readings[n-1].at >= needed) {
 		return
 	}
-	w.due, w.since, w.cpuThen = max(wake, now), now, processCPU()
-	w.read(now, readingGap)
-	if age := now - w.delaysAt; age > calmDelaysGap || atRisk && age > 2*readingGap {
+	w.read(now)
+	n = len(w.readings)
+	throttled, before := n > 1 && w.readings[n-1].throttled > w.readings[n-2].throttled, w.delays
+	if age := now - w.delaysAt; late != nil || age > calmDelaysGap || atRisk && age > readingGap {
 		w.delays, w.delaysAt = readDelays(tasks), now
 	}
+	for _, r := range late {
+		if throttled || r.Duration() >= minStall && w.delays.longestSince(before) < r.Duration()/2 {
+			w.stalls = append(w.stalls[max(0, len(w.stalls)+1-maxStalls):], r)
+		}
+	}
 }
 
-func (w *Watch) checkStall(now clock.Time) {
-	late, least := now-w.due, minStall
-	if w.throttling() {
-		least = minThrottle
-	}
-	if w.due == 0 || late < least {
-		return
-	}
-	cpu, before := processCPU(), w.delays
-	w.delays, w.delaysAt = readDelays(tasks), now
-	// A process whose goroutines crowd each other out is late too, but busy. So is
-	// one on a busy machine, but its threads wait in the kernel's queue.
-	busy := cpu < 0 || cpu-w.cpuThen > (w.due-w.since)*time.Duration(runtime.GOMAXPROCS(0))+late/4
-	if queued := w.delays.longestSince(before) > late/2; !busy && (!queued || w.meter.cgroup.throttled() > w.readings[len(w.readings)-1].throttled) {
-		w.stalls = append(w.stalls[max(0, len(w.stalls)+1-maxStalls):], evidence.Range{From: w.due, To: now})
-	}
-	w.due, w.since, w.cpuThen = now, now, cpu
-}
-
-// throttling reports whether the cgroup held the process back between the last two readings.
-func (w *Watch) throttling() bool {
+func (w *Watch) read(now clock.Time) {
 	n := len(w.readings)
-	return n > 1 && w.readings[n-1].throttled > w.readings[n-2].throttled
-}
-
-// read takes a reading unless the last one is younger than maxAge.
-func (w *Watch) read(now clock.Time, maxAge time.Duration) {
-	n := len(w.readings)
-	if n > 0 && now-w.readings[n-1].at < maxAge {
-		return
-	}
 	if n == maxReadings {
 		// Every other one of the older half goes, so that long requests keep a start.
 		kept := w.readings[:0]
@@ -102,22 +136,11 @@ func (w *Watch) read(now clock.Time, maxAge time.Duration) {
 	w.readings = append(w.readings, w.meter.read(now))
 }
 
-// Crowd notes how many requests are past their threshold now.
-func (w *Watch) Crowd(slow int) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if n := len(w.readings); n > 0 {
-		w.readings[n-1].slowAfter = max(w.readings[n-1].slowAfter, slow)
-	}
-}
-
 // During returns what the process did around a stretch of time.
 func (w *Watch) During(r evidence.Range) evidence.Process {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	now := clock.Now()
-	w.checkStall(now) // the request may have woken from one before the loop did
-	w.read(now, now-r.To+1)
+	w.update(r.To)
 	return w.during(r.From, r.To)
 }
 
@@ -150,6 +173,14 @@ func (w *Watch) during(from, to clock.Time) (p evidence.Process) {
 			p.Throttles = append(p.Throttles, evidence.Throttle{Range: evidence.Range{From: r.at, To: next.at}, CPU: next.cpu - r.cpu})
 		}
 	}
+	// The collector's time is counted only as its cycles end, so that takes a wider window.
+	end, begin := &w.readings[last], first
+	for begin > 0 && end.at-w.readings[begin].at < memoryWindow {
+		begin--
+	}
+	gc, user := end.gcCPU-w.readings[begin].gcCPU, end.userCPU-w.readings[begin].userCPU
+	p.Memory = end.memory
+	p.Memory.Collector = float64(gc) / float64(max(gc+user, 1))
 	for _, stall := range w.stalls {
 		if stall.To > from && stall.From < to {
 			p.Stalls = append(p.Stalls, stall)

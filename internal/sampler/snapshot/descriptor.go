@@ -29,13 +29,17 @@ type descriptor struct {
 	status, _                       uint32
 	id                              uint64
 	_                               [2]uintptr
-	_                               [15]byte
+	_                               [4]byte
+	async                           bool // a signal preempted it
+	_                               [10]byte
 	switches                        uint8 // counts the times that it stopped running
 	_                               [3]uintptr
 	_                               [3]byte
 	inPrologue                      bool // it was preempted before its function had a frame
 	_                               [4]byte
-	_                               [16]uintptr
+	_                               [7]uintptr
+	parent                          uint64
+	_                               [8]uintptr
 	labels                          uintptr
 }
 
@@ -79,6 +83,25 @@ func Labelled(visit func(ref label.Ref, labels uintptr)) {
 		if labels := d.labels; labels != 0 {
 			visit(label.Ref{ID: d.id, G: uintptr(unsafe.Pointer(d))}, labels)
 		}
+	}
+}
+
+// Each calls visit for each goroutine, with its place in the runtime's list. The
+// stamp of one that is parked is the same for as long as it has not run; that of
+// any other is 0. CanRead must hold.
+//
+//go:norace
+func Each(visit func(place int, ref label.Ref, stamp uint64)) {
+	for i, d := range all() {
+		var stamp uint64
+		switch d.status &^ statusScanned {
+		case statusWaiting, statusLeaked:
+			stamp = d.id<<40 ^ uint64(d.fp)<<8 ^ uint64(d.switches)
+		case statusRunnable, statusRunning, statusSyscall, statusPreempted:
+		default:
+			continue
+		}
+		visit(i, label.Ref{ID: d.id, G: uintptr(unsafe.Pointer(d))}, stamp)
 	}
 }
 

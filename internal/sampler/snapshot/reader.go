@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tailprof/tailprof/internal/label"
+	"github.com/tailprof/tailprof/internal/sampler/code/locks"
 )
 
 const (
@@ -32,8 +33,8 @@ const (
 //
 // A Reader is not safe for concurrent use, and CanRead must hold.
 type Reader struct {
-	// The first word of each is the number of frames for expandCalls to skip.
-	first, second [1 + maxCalls]uintptr
+	first, second [maxCalls]locks.Frame
+	calls         [1 + maxCalls]uintptr // after the number of frames for expandCalls to skip
 	pcs           [maxFrames]uintptr
 }
 
@@ -46,7 +47,7 @@ func (r *Reader) Read(ref label.Ref) (g Goroutine, result Result) {
 	if d.id != ref.ID || status == statusRunnable && d.fp == 0 && d.syscallSP == 0 {
 		return g, Gone
 	}
-	g = Goroutine{ID: ref.ID, Labels: d.labels, Count: 1, Runnable: status == statusRunnable}
+	g = Goroutine{ID: ref.ID, Parent: d.parent, Labels: d.labels, Count: 1, Runnable: status == statusRunnable}
 	switch status {
 	case statusRunning:
 		return g, Running
@@ -56,48 +57,51 @@ func (r *Reader) Read(ref label.Ref) (g Goroutine, result Result) {
 	}
 
 	result = Running // should its stack be gone from under us
-	calls, whole := d.walk(r.first[:1])
-	again, _ := d.walk(r.second[:1])
-	if now := load(ref.G); !slices.Equal(calls, again) || now.id != d.id || now.switches != d.switches ||
-		now.fp != d.fp || now.syscallSP != d.syscallSP || now.stackLow != d.stackLow || len(calls) == 1 {
+	frames, whole := d.walk(r.first[:0])
+	again, _ := d.walk(r.second[:0])
+	if now := load(ref.G); !slices.Equal(frames, again) || now.id != d.id || now.switches != d.switches ||
+		now.fp != d.fp || now.syscallSP != d.syscallSP || now.stackLow != d.stackLow || len(frames) == 0 {
 		return g, Running
 	}
 	if !whole {
 		return g, Unreadable
 	}
-	g.PCs = r.pcs[:expandCalls(r.pcs[:], calls)]
+	calls := r.calls[:1]
+	for _, f := range frames {
+		calls = append(calls, f.PC)
+	}
+	g.PCs, g.Frames = r.pcs[:expandCalls(r.pcs[:], calls)], frames
 	return g, Read
 }
 
-// walk appends the return addresses, innermost first.
-func (d *descriptor) walk(calls []uintptr) (_ []uintptr, whole bool) {
+// walk appends the physical frames, innermost first.
+func (d *descriptor) walk(frames []locks.Frame) (_ []locks.Frame, whole bool) {
 	pc, fp := d.pc, d.fp
 	if d.syscallSP != 0 {
 		pc, fp = d.syscallPC, d.syscallFP
 	}
 	if fp == 0 {
-		return calls, false
+		return frames, false
 	}
-	calls = append(calls, pc)
 	if d.inPrologue && d.sp >= d.stackLow && d.sp < d.stackHigh {
-		calls = append(calls, label.Peek[uintptr](d.sp))
+		frames, pc = append(frames, locks.Frame{PC: pc}), label.Peek[uintptr](d.sp)
 	}
-	for low := d.stackLow; fp != 0 && len(calls) < cap(calls)-1; low, fp = fp+word, label.Peek[uintptr](fp) {
+	for low := d.stackLow; ; low, fp = fp+word, label.Peek[uintptr](fp) {
+		if frames = append(frames, locks.Frame{PC: pc, FP: fp}); fp == 0 || len(frames) >= cap(frames)-1 {
+			return frames, fp != 0 || runtime.FuncForPC(pc).Name() == "runtime.goexit"
+		}
 		if fp < low || fp >= d.stackHigh-word {
-			return calls, false
+			return frames, false
 		}
-		ret := label.Peek[uintptr](fp + word)
-		if len(calls) > 3 || runtime.FuncForPC(calls[len(calls)-1]).Name() != "runtime.asyncPreempt" {
-			calls = append(calls, ret)
-			continue
-		}
-		// A signal stopped it at ret, which is no return address. In a function
-		// without a frame, the frame pointer is still the caller's.
-		if calls = append(calls, ret+1); returnsFrom(label.Peek[uintptr](fp+2*word), ret) {
-			calls = append(calls, label.Peek[uintptr](fp+2*word))
+		signalled := len(frames) <= 2 && d.async && runtime.FuncForPC(pc).Name() == "runtime.asyncPreempt"
+		if pc = label.Peek[uintptr](fp + word); signalled {
+			// That is where it was, and no return address. In a function without a
+			// frame, the frame pointer is still the caller's.
+			if pc++; returnsFrom(label.Peek[uintptr](fp+2*word), pc-1) {
+				frames, pc = append(frames, locks.Frame{PC: pc}), label.Peek[uintptr](fp+2*word)
+			}
 		}
 	}
-	return calls, fp != 0 || runtime.FuncForPC(calls[len(calls)-1]).Name() == "runtime.goexit"
 }
 
 // returnsFrom reports whether ret follows a direct call of the function at pc.

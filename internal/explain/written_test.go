@@ -1,0 +1,119 @@
+package explain_test
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tailprof/tailprof/internal/request/evidence"
+	"github.com/tailprof/tailprof/report"
+)
+
+// Observations that are written by hand, with times in milliseconds since the request's start.
+
+const (
+	start     = time.Hour
+	handlerID = 7
+	ownID     = "0000000000000007"
+)
+
+var framesByText = map[string]*report.Frame{}
+
+// calls returns a stack from "function:line" words. Functions of package shop are the application's.
+func calls(text string) (s report.Stack) {
+	for word := range strings.FieldsSeq(text) {
+		if framesByText[word] == nil {
+			name, line, _ := strings.Cut(word, ":")
+			f := &report.Frame{Func: name, File: "lib@v1/lib.go"}
+			if f.Line, _ = strconv.Atoi(line); strings.HasPrefix(name, "shop.") {
+				f.File = "shop.go"
+			}
+			framesByText[word] = f
+		}
+		s = append(s, framesByText[word])
+	}
+	return s
+}
+
+const (
+	inMutex  = " sync.(*Mutex).Lock"
+	inPool   = " database/sql.(*DB).query database/sql.(*DB).conn runtime.selectgo"
+	inDriver = " database/sql.(*DB).query net.(*conn).Read"
+	inHTTP   = " net/http.(*Client).Do net/http.(*Transport).roundTrip net/http.(*persistConn).roundTrip runtime.selectgo"
+	inGroup  = " sync.(*WaitGroup).Wait"
+	inSync   = " os.(*File).Sync"
+	asleep   = " time.Sleep"
+)
+
+func between(from, to int) evidence.Range {
+	return evidence.Range{From: start + time.Duration(from)*ms, To: start + time.Duration(to)*ms}
+}
+
+func handler(state report.State, stack string) evidence.Goroutine {
+	return evidence.Goroutine{Stack: calls(stack), State: state, Role: report.Handler, Count: 1}
+}
+
+func blocked(stack string) evidence.Goroutine { return handler(report.Blocked, stack) }
+func running(stack string) evidence.Goroutine { return handler(report.Running, stack) }
+
+func awaiting(lock evidence.Lock, stack string) evidence.Goroutine {
+	g := blocked(stack)
+	g.Awaits = lock
+	return g
+}
+
+func child(g evidence.Goroutine) evidence.Goroutine {
+	g.Role = report.Child
+	return g
+}
+
+// written builds an observation of GET /orders, a sample after the other.
+type written struct{ recording }
+
+func observe() *written {
+	w := &written{}
+	w.Start, w.Handler = start, handlerID
+	w.Facts.Summary = report.Summary{ID: ownID, Name: "GET /orders", Start: time.Unix(1, 0), State: report.Done}
+	return w
+}
+
+func (w *written) then(millis int, goroutines ...evidence.Goroutine) *written {
+	from := start + w.Facts.Duration
+	w.Facts.Duration += time.Duration(millis) * ms
+	w.Samples = append(w.Samples, evidence.Sample{Range: evidence.Range{From: from, To: start + w.Facts.Duration}, Goroutines: goroutines})
+	return w
+}
+
+func (w *written) with(change func(*evidence.Observation)) *written {
+	change(&w.Observation)
+	return w
+}
+
+// verdicts checks the verdict of each observation, in which "shop." is left out.
+func verdicts(t *testing.T, cases map[string]*written) {
+	t.Helper()
+	for want, w := range cases {
+		if got := strings.NewReplacer("shop.go", "", "shop.", "").Replace(build(t, &w.recording).Verdict); got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
+}
+
+// timeIn adds up the intervals that pass through a function, in any of states or in all.
+func timeIn(intervals []report.Interval, function string, states ...report.State) (total time.Duration) {
+	for _, iv := range intervals {
+		if (len(states) == 0 || slices.Contains(states, iv.State)) && slices.ContainsFunc(iv.Stack, func(f *report.Frame) bool { return strings.HasSuffix(f.Func, function) }) {
+			total += iv.Duration() * time.Duration(1+iv.Alike)
+		}
+	}
+	return total
+}
+
+func allIntervals(rep *report.Report) (all []report.Interval) {
+	for _, lane := range rep.Lanes {
+		all = append(all, lane.Intervals...)
+	}
+	return all
+}
