@@ -15,15 +15,17 @@ const (
 
 	// NoFraming completes a policy that is sent as a header; a meta tag cannot say it.
 	NoFraming = "; frame-ancestors 'none'"
-
-	// ServedPolicy is the Content-Security-Policy of a page that loads its assets.
-	ServedPolicy = commonPolicy + "; script-src 'self'; style-src 'self'" + NoFraming
 )
+
+// ServedPolicy returns the Content-Security-Policy of a page that loads its assets.
+func ServedPolicy() string {
+	return commonPolicy + "; script-src 'self' 'sha256-" + mountScript().hash + "'; style-src 'self'" + NoFraming
+}
 
 // StandalonePolicy returns the Content-Security-Policy of a page that carries
 // its assets: it allows exactly those.
 func StandalonePolicy() string {
-	return commonPolicy + "; script-src 'sha256-" + script().hash + "'; style-src 'sha256-" + style().hash + "'"
+	return commonPolicy + "; script-src 'sha256-" + script().hash + "' 'sha256-" + mountScript().hash + "'; style-src 'sha256-" + style().hash + "'"
 }
 
 // Bundle is all the scripts, or all the styles, as one file.
@@ -52,6 +54,17 @@ var script = sync.OnceValue(func() Bundle {
 	return bundle(moduleSyntax.ReplaceAllString(join("scripts/*.js"), "")+"main();\n", "text/javascript; charset=utf-8")
 })
 
+// mountScript runs before any relative URL is used. A proxy may serve the mount
+// point as /ops/slow, which the server cannot see, and then only with a final
+// slash do the links, the assets and the sign-in form stay below it.
+var mountScript = sync.OnceValue(func() Bundle {
+	return bundle(`{
+const folder = new URL(location.href);
+folder.pathname += "/";
+if (!location.pathname.endsWith("/") && new URL(document.currentScript.dataset.base, location.href).pathname !== folder.pathname) history.replaceState(null, "", folder);
+}`, "")
+})
+
 var style = sync.OnceValue(func() Bundle { return bundle(join("styles/*.css"), "text/css; charset=utf-8") })
 
 func join(pattern string) string {
@@ -74,8 +87,8 @@ func bundle(text, contentType string) Bundle {
 // Assets returns the elements that give the page its styles and scripts.
 func (c *Chrome) Assets() map[string]any {
 	return map[string]any{
-		"Policy": StandalonePolicy(),
-		"CSS":    template.CSS(style().Text), "CSSVersion": style().Version,
+		"Policy": StandalonePolicy(), "Mount": template.JS(mountScript().Text),
+		"CSS": template.CSS(style().Text), "CSSVersion": style().Version,
 		"JS": template.JS(script().Text), "JSVersion": script().Version,
 	}
 }

@@ -48,6 +48,7 @@ type request struct {
 	Lanes     []lane     `json:"lanes"`
 	Critical  []interval `json:"critical"`
 	Phases    []phase    `json:"phases"`
+	Calls     []call     `json:"calls"`
 }
 
 type lane struct {
@@ -76,12 +77,20 @@ type phase struct {
 	Span  string `json:"span"`
 }
 
+type call struct {
+	Kind   string     `json:"kind"`
+	Target string     `json:"target"`
+	What   string     `json:"what"`
+	Count  int        `json:"count"`
+	Spans  [][2]int64 `json:"spans"`
+}
+
 // Data returns what the page's scripts draw.
 func (p *Profile) Data() any {
 	b := dataBuilder{
 		data:  data{Unit: p.unit(), View: p.View, Name: "profile", BaseName: "base"},
 		funcs: map[string]int{}, files: map[string]int{}, frames: map[[3]int]int{}, nodes: map[uint64]int{},
-		byPointer: map[*report.Frame]int{}, own: map[string]bool{},
+		byPointer: map[*report.Frame]int{}, own: map[string]bool{}, app: p.App,
 	}
 	if p.Group != nil && p.Base != nil {
 		b.Name, b.BaseName = p.Group.Name, p.Group.BaseName
@@ -115,6 +124,7 @@ type dataBuilder struct {
 	byPointer    map[*report.Frame]int
 	// own is the packages that count as the application, though they may be dependencies.
 	own map[string]bool
+	app stack.App
 
 	last      report.Stack
 	lastNodes []int
@@ -143,7 +153,7 @@ func (b *dataBuilder) frame(f *report.Frame) int {
 				pkg = f.Module
 			}
 			// Native frames were asked for, and markers are few: neither is folded away.
-			return function{name, shortName(f), pkg, stack.IsLibrary(f) && f.Module == "" && !strings.HasPrefix(name, "[")}
+			return function{name, shortName(f), pkg, b.app.IsLibrary(f) && f.Module == "" && !strings.HasPrefix(name, "[")}
 		}),
 		number(b.files, &b.Files, f.File, func() string { return f.File }),
 		f.Line,
@@ -182,7 +192,7 @@ func (b *dataBuilder) noteApplication(frames report.Stack) {
 	if tip := funcOf(frames[len(frames)-1]); b.own[tip.Package] {
 		return
 	}
-	if i := stack.Application(frames); i >= 0 {
+	if i := b.app.Place(frames); i >= 0 {
 		b.own[funcOf(frames[i]).Package] = true
 	}
 }
@@ -203,12 +213,19 @@ func (b *dataBuilder) request(r *report.Report) *request {
 		}
 		return out
 	}
-	out := &request{int64(r.Duration), int64(r.Threshold), []lane{}, intervals(r.Critical), []phase{}}
+	out := &request{int64(r.Duration), int64(r.Threshold), []lane{}, intervals(r.Critical), []phase{}, []call{}}
 	for _, l := range r.Lanes {
 		out.Lanes = append(out.Lanes, lane{l.Name, l.Role, l.ID, intervals(l.Intervals)})
 	}
 	for _, p := range r.Phases {
 		out.Phases = append(out.Phases, phase{p.Name, int64(p.Start), int64(p.End), p.SpanID})
+	}
+	for _, c := range r.Calls {
+		spans := make([][2]int64, len(c.Spans))
+		for i, s := range c.Spans {
+			spans[i] = [2]int64{int64(s.Start), int64(s.End)}
+		}
+		out.Calls = append(out.Calls, call{c.Kind, c.Target, c.What, c.Count, spans})
 	}
 	return out
 }

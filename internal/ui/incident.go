@@ -2,93 +2,170 @@ package ui
 
 import (
 	"cmp"
+	"fmt"
+	"regexp"
 	"slices"
+	"strings"
+	"sync"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
+	"github.com/tailprof/tailprof/internal/format/document"
+	"github.com/tailprof/tailprof/internal/safe"
 	"github.com/tailprof/tailprof/report"
 )
 
-const (
-	// incidentGap is the quiet time after which a cause counts as a new incident.
-	incidentGap = 30 * time.Second
-	// Fewer requests than this are easier to read as rows of their own.
-	leastIncident = 3
-)
-
-// Incident is the requests that were slow for one cause at one time. It may be a single one.
+// Incident is what is shown of an incident, in pages and as JSON.
 type Incident struct {
-	Requests   []report.Summary // slowest first
-	Start, End time.Time
+	ID      string    `json:"id"`
+	From    time.Time `json:"from"`
+	To      time.Time `json:"to"`
+	Ongoing bool      `json:"ongoing"`
+	Service string    `json:"service,omitempty"`
 
-	newest int // the place of its newest request in the list that was folded
+	Cause           string `json:"cause"`
+	Culprit         string `json:"culprit,omitempty"`
+	CulpritProbable bool   `json:"culprit_probable,omitempty"`
+	CulpritID       string `json:"culprit_id,omitempty"`
+
+	Requests int `json:"requests"`
+	Victims  int `json:"victims"` // without the culprit's own
+	Saved    int `json:"saved"`
+	Running  int `json:"running"`
+
+	Groups    []Share `json:"groups"`
+	Routes    []Share `json:"routes"`
+	Instances []Share `json:"instances"`
+
+	// Plot is how many requests began in each Step since From.
+	Plot []int         `json:"-"`
+	Step time.Duration `json:"-"`
 }
 
-// Slowest returns the incident's slowest request.
-func (in Incident) Slowest() report.Summary { return in.Requests[0] }
-
-// Names returns the names of the incident's requests, the slowest's first.
-func (in Incident) Names() []string {
-	return distinct(in.Requests, func(s report.Summary) string { return s.Name })
+// Share is the part of an incident's requests with one group, route or instance.
+type Share struct {
+	Key      string `json:"key"`
+	Requests int    `json:"requests"`
 }
 
-// Fold sorts a list that is newest first into incidents, in the same order.
-func Fold(requests []report.Summary) []Incident {
-	var runs [][]int
-	type open struct {
-		run int
-		end time.Time
+// Sentence says when, how many, what they waited for, and who is to blame.
+func (in *Incident) Sentence(now time.Time) string {
+	text := in.When(now) + ": " + in.What() + "."
+	if in.Culprit != "" {
+		text += " " + in.Blames() + " " + document.Culprit(in.AsSummary()) + "."
 	}
-	byCause := map[string]open{}
-	for i, s := range slices.Backward(requests) {
-		o, ok := byCause[s.Cause]
-		if !ok || s.Cause == "" || s.Start.Sub(o.end) > incidentGap {
-			o = open{run: len(runs)}
-			runs = append(runs, nil)
-		}
-		if end := s.Start.Add(s.Duration); end.After(o.end) {
-			o.end = end
-		}
-		byCause[s.Cause] = o
-		runs[o.run] = append(runs[o.run], i)
-	}
-
-	var incidents []Incident
-	for _, run := range runs {
-		size := len(run)
-		if size < leastIncident {
-			size = 1
-		}
-		for members := range slices.Chunk(run, size) {
-			incidents = append(incidents, incidentOf(requests, members))
-		}
-	}
-	slices.SortFunc(incidents, func(a, b Incident) int { return cmp.Compare(a.newest, b.newest) })
-	return incidents
+	return text
 }
 
-// incidentOf gathers the requests at these places, which are oldest first.
-func incidentOf(requests []report.Summary, members []int) Incident {
-	in := Incident{Start: requests[members[0]].Start, newest: members[len(members)-1]}
-	for _, i := range members {
-		s := requests[i]
-		in.Requests = append(in.Requests, s)
-		if end := s.Start.Add(s.Duration); end.After(in.End) {
-			in.End = end
-		}
+// When returns "Since 03:07:00 UTC, still going".
+func (in *Incident) When(now time.Time) string {
+	if in.Ongoing {
+		return "Since " + clock(in.From, now) + " UTC, still going"
 	}
-	slices.SortStableFunc(in.Requests, func(a, b report.Summary) int { return cmp.Compare(b.Duration, a.Duration) })
-	return in
+	return "From " + clock(in.From, now) + " to " + clock(in.To, in.From) + " UTC"
 }
 
-// distinct returns the non-empty values of a field, in order of appearance.
-func distinct(requests []report.Summary, field func(report.Summary) string) []string {
-	var values []string
-	seen := map[string]bool{"": true}
-	for _, s := range requests {
-		if v := field(s); !seen[v] {
-			seen[v] = true
-			values = append(values, v)
+var causePlace = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(` at \S+:\d+.*$`) })
+
+// What returns "2,310 requests on 4 routes waited for a mutex".
+func (in *Incident) What() string {
+	routes := slices.DeleteFunc(slices.Clone(in.Routes), func(s Share) bool {
+		return s.Requests == in.CulpritsOwn() && (in.Culprit == s.Key || strings.HasPrefix(in.Culprit, s.Key+" in "))
+	})
+	where, cause := document.Plural(len(routes), "route"), in.Cause
+	if len(routes) == 1 {
+		where = safe.Clip(routes[0].Key, 100)
+	} else {
+		cause = causePlace().ReplaceAllString(cause, "") // other routes may wait at other lines
+	}
+	if rest, ok := strings.CutPrefix(cause, "waiting "); ok {
+		cause = "waited " + rest
+	} else {
+		cause = strings.TrimSuffix("were slow, "+cause, ", ")
+	}
+	return fmt.Sprintf("%s on %s %s", document.Plural(in.Victims, "request"), where, cause)
+}
+
+// Blames returns the words that lead to the culprit.
+func (in *Incident) Blames() string {
+	if in.Ongoing {
+		return "The culprit is"
+	}
+	return "The culprit was"
+}
+
+// AsSummary returns the culprit in the form that a request has it.
+func (in *Incident) AsSummary() report.Summary {
+	return report.Summary{Culprit: in.Culprit, CulpritProbable: in.CulpritProbable, CulpritID: in.CulpritID}
+}
+
+// CulpritsOwn returns how many of the requests are no victims.
+func (in *Incident) CulpritsOwn() int { return in.Requests - in.Victims }
+
+// Tally returns "512 of 3,000 saved", and what else there is to count.
+func (in *Incident) Tally() string {
+	text := humanize.Comma(int64(in.Saved)) + " of " + humanize.Comma(int64(in.Requests)) + " saved"
+	if own := in.CulpritsOwn(); own > 0 {
+		text += fmt.Sprintf(", counting the culprit's own %s", humanize.Comma(int64(own)))
+	}
+	if in.Running > 0 {
+		text += fmt.Sprintf("; %s still running", humanize.Comma(int64(in.Running)))
+	}
+	return text
+}
+
+// MainRoutes returns the routes that there is room for.
+func (in *Incident) MainRoutes() []Share { return first(in.Routes, overviewRows) }
+
+// Bar is a step of an incident's plot, in a picture that is 100 units each way.
+type Bar struct{ X, Y, Width, Height float64 }
+
+// Peak returns the most requests that began in one step.
+func (in *Incident) Peak() int { return slices.Max(append([]int{1}, in.Plot...)) }
+
+// Bars returns the steps of the plot in which a request began.
+func (in *Incident) Bars() []Bar {
+	var bars []Bar
+	width, peak := 100/float64(max(len(in.Plot), 10)), float64(in.Peak())
+	for i, n := range in.Plot {
+		if height := max(100*float64(n)/peak, 4); n > 0 {
+			bars = append(bars, Bar{float64(i) * width, 100 - height, width * 0.85, height})
 		}
 	}
-	return values
+	return bars
+}
+
+// Incidents is the page that lists incidents.
+type Incidents struct {
+	Incidents []*Incident // newest first
+	Next      string
+	Warnings  []string
+}
+
+func (*Incidents) heading() (template, title, tab string) {
+	return "incidents", "Incidents", "incidents"
+}
+
+// Fleet returns what the incidents can be filtered by.
+func (p *Incidents) Fleet() (f Fleet) {
+	for _, in := range p.Incidents {
+		f.Services = append(f.Services, in.Service)
+		for _, s := range in.MainRoutes() {
+			f.Routes = append(f.Routes, s.Key)
+		}
+	}
+	return Fleet{Routes: slices.Compact(slices.Sorted(slices.Values(f.Routes))), Services: slices.Compact(slices.Sorted(slices.Values(f.Services)))}
+}
+
+// Leading returns the few incidents to show first: those that go on, the largest
+// first, and then the newest.
+func (o *Overview) Leading() []*Incident {
+	weight := func(in *Incident) int {
+		if in.Ongoing {
+			return in.Requests
+		}
+		return 0
+	}
+	return first(slices.SortedStableFunc(slices.Values(o.Incidents), func(a, b *Incident) int { return cmp.Compare(weight(b), weight(a)) }), leadingIncidents)
 }

@@ -4,31 +4,43 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/tailprof/tailprof/internal/format/document"
 	"github.com/tailprof/tailprof/internal/safe"
 	"github.com/tailprof/tailprof/report"
 )
 
 // How much of a long list a page shows.
 const (
-	overviewRows = 5
-	liveRows     = 500
+	leadingIncidents = 3
+	overviewRows     = 5
+	liveRows         = 500
 )
 
 // Overview is the first page.
 type Overview struct {
 	Requests  []report.Summary // newest first
-	Incidents []Incident       // the same, folded
+	Rows      []Row            // the same, folded
+	Incidents []*Incident      // newest first
 	Next      string           // the cursor of older requests
 	Hanging   []report.Summary
 	Groups    []GroupRow
 	Files     []File
 	Warnings  []string
+	Unsaved   string // why saving fails, if it does
 }
 
 func (*Overview) heading() (template, title, tab string) { return "overview", "Slow requests", "slow" }
 
 // Oldest returns the hanging requests that there is room for.
 func (o *Overview) Oldest() []report.Summary { return first(o.Hanging, overviewRows) }
+
+// Counted returns the number of slow requests in the groups, saved or not.
+func (o *Overview) Counted() (n int64) {
+	for _, g := range o.Groups {
+		n += g.Slow
+	}
+	return n
+}
 
 // Worst returns the groups that there is room for.
 func (o *Overview) Worst() []GroupRow { return first(o.Groups, overviewRows) }
@@ -53,8 +65,8 @@ func (o *Overview) Points() any {
 	return points
 }
 
-// Fleet is the services, instances and builds among some requests.
-type Fleet struct{ Services, Instances, Builds []string }
+// Fleet is the routes, services, instances and builds among some requests.
+type Fleet struct{ Routes, Services, Instances, Builds []string }
 
 // OtherBuild returns a build to compare with the given one, or else with the newest.
 func (f Fleet) OtherBuild(build string) string {
@@ -68,6 +80,7 @@ func (f Fleet) OtherBuild(build string) string {
 
 func fleetOf(requests []report.Summary) Fleet {
 	return Fleet{
+		distinct(requests, func(s report.Summary) string { return s.Name }),
 		distinct(requests, func(s report.Summary) string { return s.Service }),
 		distinct(requests, func(s report.Summary) string { return s.Instance }),
 		distinct(requests, func(s report.Summary) string { return s.Build }),
@@ -92,6 +105,9 @@ func (*Live) heading() (template, title, tab string) { return "live", "Running n
 // Oldest returns the requests that there is room for.
 func (l *Live) Oldest() []report.Summary { return first(l.Requests, liveRows) }
 
+// Fleet returns what the requests can be filtered by.
+func (l *Live) Fleet() Fleet { return fleetOf(l.Oldest()) }
+
 // Groups is the page that lists the groups.
 type Groups struct {
 	Groups   []GroupRow
@@ -111,6 +127,21 @@ type GroupRow struct {
 	Requests int64   `json:"requests"`
 	Slow     int64   `json:"slow_requests"`
 	Causes   []Cause `json:"causes"`
+	P50      Millis  `json:"p50_ms,omitempty"`
+	P99      Millis  `json:"p99_ms,omitempty"`
+}
+
+// Millis is a duration in milliseconds, or 0 if it is not known.
+type Millis float64
+
+// MillisOf converts a duration.
+func MillisOf(d time.Duration) Millis { return Millis(d) / Millis(time.Millisecond) }
+
+func (m Millis) String() string {
+	if m == 0 {
+		return ""
+	}
+	return document.Duration(time.Duration(m * Millis(time.Millisecond)))
 }
 
 // Cause is a verdict without its figures, and how many requests had it.

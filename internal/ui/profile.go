@@ -11,15 +11,16 @@ import (
 	"github.com/tailprof/tailprof/report"
 )
 
-// Profile is the page of a request, of a group, or of a profile from elsewhere.
+// Profile is the page of a request, of a group, of an incident, or of a profile from elsewhere.
 type Profile struct {
 	*document.Document
 	Formats []string // to offer as downloads
 
 	Related []report.Summary // the other profiles of a request's trace
 
-	Group *Group
-	Saved []report.Summary // the group's newest slow requests
+	Group    *Group
+	Incident *Incident
+	Saved    []report.Summary // the group's newest slow requests, or the incident's examples
 }
 
 // Group is what is known of the requests behind a merged profile.
@@ -29,6 +30,8 @@ type Group struct {
 	Requests      int64     `json:"requests"`
 	Slow          int64     `json:"slow_requests"`
 	NormalSamples int64     `json:"normal_samples"`
+	P50           Millis    `json:"p50_ms,omitempty"`
+	P99           Millis    `json:"p99_ms,omitempty"`
 	From          time.Time `json:"from,omitzero"`
 	To            time.Time `json:"to,omitzero"`
 
@@ -41,6 +44,8 @@ func (p *Profile) heading() (template, title, tab string) {
 	switch {
 	case p.Report != nil:
 		return "request", p.Title + ", " + document.Duration(p.Report.Duration), "slow"
+	case p.Incident != nil:
+		return "incident", p.Title, "incidents"
 	case p.Group != nil:
 		return "group", p.Title, "groups"
 	}
@@ -98,7 +103,7 @@ func (p *Profile) HotLines() []HotLine {
 	total := p.Profile.Total()
 	add := func(samples []report.Sample, sign int64) {
 		for _, s := range samples {
-			line := lineOf(s)
+			line := p.lineOf(s)
 			id := identity{kind: line.Kind}
 			if line.Frame != nil {
 				id.frame = report.Frame{Func: document.FrameName(line.Frame), File: line.Frame.File, Line: line.Frame.Line}
@@ -130,20 +135,20 @@ func (p *Profile) HotLines() []HotLine {
 	return first(hot, maxHotLines)
 }
 
-func lineOf(s report.Sample) HotLine {
+func (p *Profile) lineOf(s report.Sample) HotLine {
 	line := HotLine{State: s.State}
 	if s.State != "" {
-		line.Kind = stack.Classify(s.Stack, s.State)
+		line.Kind = p.App.Classify(s.Stack, s.State)
 	}
 	if line.Kind != stack.Unobserved && line.Kind != stack.Stalled {
-		line.Frame = nearest(s.Stack)
+		line.Frame = p.nearest(s.Stack)
 	}
 	return line
 }
 
 // nearest returns the application's frame nearest to the tip, or else the tip, or nil.
-func nearest(frames report.Stack) *report.Frame {
-	if i := stack.Application(frames); i >= 0 {
+func (p *Profile) nearest(frames report.Stack) *report.Frame {
+	if i := p.App.Place(frames); i >= 0 {
 		return frames[i]
 	}
 	if len(frames) == 0 {

@@ -15,9 +15,9 @@ import (
 // Blame is a [report.Blame] with the application's frames picked out. Each may be nil.
 type Blame struct {
 	report.Blame
-	WaitKind                    stack.Kind
-	WaitAt, DoingAt, ReleasedAt *report.Frame
-	DoingIn                     *report.Frame // what DoingAt had called
+	WaitKind                             stack.Kind
+	WaitAt, TakenAt, DoingAt, ReleasedAt *report.Frame
+	DoingIn                              *report.Frame // what DoingAt had called
 }
 
 // Blames returns who caused the request's waits.
@@ -25,15 +25,34 @@ func (p *Profile) Blames() []Blame {
 	var blames []Blame
 	for _, b := range p.Report.Blames {
 		blame := Blame{
-			Blame: b, WaitKind: stack.Classify(b.Wait, report.Blocked),
-			WaitAt: nearest(b.Wait), DoingAt: nearest(b.Doing), ReleasedAt: nearest(b.Released),
+			Blame: b, WaitKind: p.App.Classify(b.Wait, report.Blocked),
+			WaitAt: p.nearest(b.Wait), TakenAt: p.nearest(b.Taken), DoingAt: p.nearest(b.Doing), ReleasedAt: p.nearest(b.Released),
 		}
-		if i := stack.Application(b.Doing); i >= 0 && i+1 < len(b.Doing) {
+		if i := p.App.Place(b.Doing); i >= 0 && i+1 < len(b.Doing) {
 			blame.DoingIn = b.Doing[i+1]
 		}
 		blames = append(blames, blame)
 	}
 	return blames
+}
+
+// Call is a row of the table of calls.
+type Call struct {
+	Call    *report.Call // nil for the calls that were not recorded
+	Link    string       // where the callee says that its profile is
+	Callees []document.Callee
+}
+
+// Calls returns the request's calls, with the requests that served them.
+func (p *Profile) Calls() []Call {
+	var calls []Call
+	for i, c := range p.Report.Calls {
+		calls = append(calls, Call{&p.Report.Calls[i], c.Profile, p.CalleesOf(&p.Report.Calls[i])})
+	}
+	if callees := p.CalleesOf(nil); len(callees) > 0 {
+		calls = append(calls, Call{Callees: callees})
+	}
+	return calls
 }
 
 // Route returns the request's method and route. A ServeMux pattern may hold both.
@@ -48,9 +67,9 @@ func (p *Profile) TraceFleet() Fleet {
 }
 
 // Fact is a named value in words.
-type Fact struct{ Name, Value string }
+type Fact struct{ Name, Value, Meaning string }
 
-// Coverage returns how much of the request each kind of evidence covers.
+// Coverage returns how much of the request each source covers.
 func (p *Profile) Coverage() []Fact {
 	r := p.Report
 	covered := map[report.Source]time.Duration{}
@@ -59,21 +78,21 @@ func (p *Profile) Coverage() []Fact {
 	}
 	var facts []Fact
 	for _, s := range []struct {
-		source report.Source
-		name   string
+		source        report.Source
+		name, meaning string
 	}{
-		{report.Exact, "Exact"},
-		{report.Sampled, "Exact times, sampled stacks"},
-		{report.Tick, "Sampled"},
-		{report.Inferred, "Inferred from samples"},
-		{report.NoSource, "Not observed"},
+		{report.Exact, "Exact", "from the recorder: Go's flight recorder"},
+		{report.Sampled, "Exact times, sampled stacks", "times from the recorder, stacks from the nearest sample"},
+		{report.Tick, "Sampled", "the nearest sample stands for it"},
+		{report.Inferred, "Inferred", "a wait, shared among the goroutines that it may have been for"},
+		{report.NoSource, "Not observed", "no source saw it"},
 	} {
 		if d := covered[s.source]; d > 0 {
-			facts = append(facts, Fact{s.name, document.Duration(d) + " (" + document.Percent(int64(d), int64(r.Duration)) + ")"})
+			facts = append(facts, Fact{s.name, document.Duration(d) + " (" + document.Percent(int64(d), int64(r.Duration)) + ")", s.meaning})
 		}
 	}
 	if r.Ticks > 0 {
-		facts = append(facts, Fact{"Samples", fmt.Sprintf("%d, each standing for about %s", r.Ticks, document.Duration(r.TickGap))})
+		facts = append(facts, Fact{"Samples", fmt.Sprintf("%d, each standing for about %s", r.Ticks, document.Duration(r.TickGap)), "a sample is one look at the request's stacks"})
 	}
 	return facts
 }
@@ -85,12 +104,12 @@ func (p *Profile) Process() []Fact {
 	var facts []Fact
 	duration := func(name string, d time.Duration) {
 		if d > 0 {
-			facts = append(facts, Fact{name, document.Duration(d)})
+			facts = append(facts, Fact{Name: name, Value: document.Duration(d)})
 		}
 	}
 	count := func(name string, n int) {
 		if n > 0 {
-			facts = append(facts, Fact{name, strconv.Itoa(n)})
+			facts = append(facts, Fact{Name: name, Value: strconv.Itoa(n)})
 		}
 	}
 	duration("Process stalled", process.Stalled)

@@ -2,6 +2,7 @@ package ui
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,12 +26,8 @@ type Figure struct {
 // Headlines returns the few figures that say whether tailprof is well, as far as they are known.
 func (s *Status) Headlines() []Figure {
 	value := map[string]float64{}
-	var dropped float64
 	for _, f := range s.Figures {
 		value[f.Name] = f.Value
-		if isDrop(f) {
-			dropped += f.Value
-		}
 	}
 	count := func(v float64) string { return humanize.Comma(int64(v)) }
 	var headlines []Figure
@@ -38,7 +35,7 @@ func (s *Status) Headlines() []Figure {
 		headlines = append(headlines, Figure{Name: "Slow requests", Value: count(slow), Help: count(value["captured"]) + " saved"})
 	}
 	if rate := value["tick_rate_hz"]; rate > 0 {
-		headlines = append(headlines, Figure{Name: "Sampling", Value: fmt.Sprintf("%.3g Hz", rate), Help: "while a request is at risk"})
+		headlines = append(headlines, Figure{Name: "Sampling", Value: fmt.Sprintf("%.3g Hz", rate), Help: "while a request nears its threshold"})
 	}
 	if uptime := value["uptime_seconds"]; uptime > 0 {
 		headlines = append(headlines, Figure{
@@ -49,17 +46,20 @@ func (s *Status) Headlines() []Figure {
 	if limit := value["disk_limit_bytes"]; limit > 0 {
 		headlines = append(headlines, Figure{Name: "Disk", Value: humanize.IBytes(uint64(value["disk_bytes"])), Help: "of " + humanize.IBytes(uint64(limit))})
 	}
-	return append(headlines, Figure{Name: "Dropped", Value: count(dropped), Help: "of all kinds, listed below", Alarming: dropped > 0})
+	return headlines
 }
 
-// Drops returns the counters of what was lost, those above zero first.
+// Faulty reports whether a source or a counter is why tailprof is degraded.
+func (s *Status) Faulty(name string) bool { return slices.Contains(s.Health().Faulty, name) }
+
+// Drops returns the counters of what was let go, those above zero first.
 func (s *Status) Drops() []Figure {
 	var some, none []Figure
 	for _, f := range s.Figures {
 		switch {
 		case !isDrop(f):
 		case f.Value > 0:
-			some = append(some, Figure{f.Name, figureValue(f), f.Help, true})
+			some = append(some, Figure{f.Name, figureValue(f), f.Help, s.Faulty(f.Name)})
 		default:
 			none = append(none, Figure{f.Name, figureValue(f), f.Help, false})
 		}
@@ -72,7 +72,7 @@ func (s *Status) Others() []Figure {
 	var others []Figure
 	for _, f := range s.Figures {
 		if !isDrop(f) {
-			others = append(others, Figure{f.Name, figureValue(f), f.Help, false})
+			others = append(others, Figure{f.Name, figureValue(f), f.Help, s.Faulty(f.Name)})
 		}
 	}
 	return others

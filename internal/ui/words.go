@@ -3,7 +3,9 @@ package ui
 import (
 	"fmt"
 	"html/template"
+	"net/url"
 	"path"
+	"reflect"
 	"strconv"
 	"strings"
 	"time"
@@ -18,33 +20,47 @@ import (
 
 func templateFuncs() template.FuncMap {
 	return template.FuncMap{
-		"duration": document.Duration,
-		"percent":  document.Percent,
-		"comma":    humanize.Comma,
-		"plural":   func(n int, noun string) string { return Plural(int64(n), noun) },
-		"clip":     func(s string) string { return safe.Clip(s, 300) },
-		"stamp":    func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") },
-		"rfc3339":  func(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) },
-		"list":     func(items ...string) []string { return items },
-		"lower":    strings.ToLower,
-		"key":      groupName,
-		"short":    shortName,
-		"place":    place,
-		"failed":   failed,
+		"duration":    document.Duration,
+		"percent":     document.Percent,
+		"comma":       comma,
+		"span":        span,
+		"culprit":     document.Culprit,
+		"plural":      document.Plural[int],
+		"holding":     document.Holding,
+		"holderFacts": document.HolderFacts,
+		"web":         isWebURL,
+		"clip":        func(s string) string { return safe.Clip(s, 300) },
+		"stamp":       func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") },
+		"rfc3339":     func(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) },
+		"list":        func(items ...string) []string { return items },
+		"lower":       strings.ToLower,
+		"key":         groupName,
+		"name":        document.FrameName,
+		"short":       shortName,
+		"place":       place,
+		"failed":      failed,
 	}
 }
 
-// Plural returns "1 request" or "1,200 requests".
-func Plural(n int64, noun string) string {
-	if n != 1 {
-		noun += "s"
+// comma takes any kind of integer, which a template's arguments are not converted to.
+func comma(n any) string { return humanize.Comma(reflect.ValueOf(n).Int()) }
+
+// span returns a length of time roughly, in the unit that suits it.
+func span(d time.Duration) string {
+	switch {
+	case d >= 2*time.Hour:
+		return fmt.Sprintf("%.1f h", d.Hours())
+	case d >= 2*time.Minute:
+		return fmt.Sprintf("%.0f min", d.Minutes())
 	}
-	return humanize.Comma(n) + " " + noun
+	return document.Duration(max(d.Round(time.Second), time.Second))
 }
 
 // Clock returns a time in UTC, with its date unless that is today's.
-func (c *Chrome) Clock(t time.Time) string {
-	if t.UTC().Truncate(24 * time.Hour).Equal(c.Now.UTC().Truncate(24 * time.Hour)) {
+func (c *Chrome) Clock(t time.Time) string { return clock(t, c.Now) }
+
+func clock(t, today time.Time) string {
+	if t.UTC().Truncate(24 * time.Hour).Equal(today.UTC().Truncate(24 * time.Hour)) {
 		return t.UTC().Format(time.TimeOnly)
 	}
 	return t.UTC().Format("Jan 2 15:04:05")
@@ -62,18 +78,19 @@ func groupName(key string) string {
 	return safe.Clip(key, 300)
 }
 
-// shortName returns a function's name with only the last element of its package's path.
+// shortName leaves native frames, and the names of other languages, as they are.
 func shortName(f *report.Frame) string {
 	name := document.FrameName(f)
-	pkg, rest := stack.Split(name)
-	if !strings.Contains(pkg, "/") || f.Module != "" || strings.ContainsAny(pkg, " <") {
+	if pkg, _ := stack.Split(name); f.Module != "" || strings.ContainsAny(pkg, " <") {
 		return name
 	}
-	last := path.Base(pkg)
-	if len(last) > 1 && last[0] == 'v' && strings.Trim(last[1:], "0123456789") == "" {
-		last = path.Base(path.Dir(pkg)) // a major version says nothing
-	}
-	return last + "." + rest
+	return document.ShortName(f)
+}
+
+// isWebURL reports whether a peer's text may be offered as a link.
+func isWebURL(text string) bool {
+	u, err := url.Parse(text)
+	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != "" && u.User == nil
 }
 
 // place returns "orders.go:88", or as much of it as is known.

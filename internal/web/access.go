@@ -2,6 +2,7 @@ package web
 
 import (
 	"context"
+	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -57,6 +58,11 @@ func (h *handler) admit(x *exchange, r *http.Request) (*challenge, error) {
 		refusal.text = "Profiles are served only to a direct loopback client, and this request is not one: " + why + "."
 		refusal.advice = []string{"To allow it, set Config.Authorize. Or serve Handler() on a port of its own, " +
 			"and reach that as localhost with kubectl port-forward or ssh -L."}
+		if _, ok := r.Context().Value(http.LocalAddrContextKey).(*net.UnixAddr); ok {
+			refusal.text = "Profiles are served only to a direct loopback client, and this request came over a Unix socket, where that cannot be checked."
+			refusal.advice = []string{"If only those who may read profiles can open the socket, and no proxy forwards to it, " +
+				"set Config.Authorize to a func that returns true. Otherwise set it to tailprof.AllowSecret(secret)."}
+		}
 	} else {
 		allowed := false
 		err := safe.Call(func() error {

@@ -1,12 +1,16 @@
 package web_test
 
 import (
+	"context"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tailprof/tailprof/internal/testutil/webtest"
 	"github.com/tailprof/tailprof/internal/web"
@@ -131,4 +135,27 @@ func TestSecretInAFormGivesASession(t *testing.T) {
 			t.Errorf("next=%s led to %v: %v", next, to, err)
 		}
 	}
+}
+
+func TestOnAUnixSocketTheRefusalsAdviceWorks(t *testing.T) {
+	get := func(authorize func(*http.Request) bool) answer {
+		config := webtest.Shop(t)
+		config.Authorize = authorize
+		listener, err := net.Listen("unix", filepath.Join(t.TempDir(), "s"))
+		if err != nil {
+			t.Skip(err)
+		}
+		server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: web.New(config), ReadHeaderTimeout: time.Minute}}
+		server.Start()
+		defer server.Close()
+		r, _ := http.NewRequest(http.MethodGet, "http://localhost/profiles/", nil)
+		dial := func(context.Context, string, string) (net.Conn, error) {
+			return net.Dial("unix", listener.Addr().String())
+		}
+		return client{t: t}.send(&http.Client{Transport: &http.Transport{DialContext: dial}}, r)
+	}
+	if refusal := get(nil).want(http.StatusForbidden, "Unix socket", "a func that returns true"); strings.Contains(refusal.body, "port-forward") {
+		t.Error("the advice is for a port:", refusal.body)
+	}
+	get(func(*http.Request) bool { return true }).want(http.StatusOK)
 }

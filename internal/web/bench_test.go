@@ -14,7 +14,8 @@ import (
 )
 
 // BenchmarkList asks over loopback, with 10,000 requests and a day of periods on
-// disk. No two requests fold into one row, which is the page's worst case.
+// disk. The newest do not fold into one row, which is the page's worst case, and
+// the older half are 50 incidents.
 func BenchmarkList(b *testing.B) {
 	config, _ := webtest.Config()
 	store, err := disk.Open(disk.Config{
@@ -31,6 +32,9 @@ func BenchmarkList(b *testing.B) {
 	}
 	for i := range 10_000 {
 		r := webtest.Simple(fmt.Sprintf("%016x", i+1), groups[i%20].Key, time.Duration(i)*8*time.Second, time.Second, fmt.Sprint("waiting at main.go:", i%20), stack)
+		if i < 5000 {
+			r.Cause, r.Culprit = fmt.Sprint("waiting at main.go:", 100+i/100), fmt.Sprint("main.job", i/100)
+		}
 		if err := store.SaveReport(r); err != nil {
 			b.Fatal(err)
 		}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tailprof/tailprof/internal/stack"
 	"github.com/tailprof/tailprof/internal/ui"
 )
 
@@ -32,6 +33,7 @@ type exchange struct {
 	r      *http.Request
 	params *params
 	chrome ui.Chrome
+	app    stack.App
 	// format is the lower-case format asked for, or "" for the page.
 	format string
 }
@@ -39,26 +41,33 @@ type exchange struct {
 func (h *handler) newExchange(w http.ResponseWriter, r *http.Request) *exchange {
 	x := &exchange{
 		location: locate(r),
-		ctx:      r.Context(), w: w, r: r,
+		ctx:      r.Context(), w: w, r: r, app: h.App,
 		params: newParams(r.URL.RawQuery, time.Now()),
 	}
 	x.format = strings.ToLower(x.params.text("format"))
 	if x.format == "" && !strings.Contains(r.Header.Get("Accept"), "text/html") {
 		x.format = "text"
 	}
+	if x.format == "" {
+		x.params.mistakes = map[string]ui.Mistake{}
+	}
 	x.chrome = ui.Chrome{
+		AtMount: x.atMount, Mistakes: x.params.mistakes,
 		Base: x.base, Path: x.path(), Query: x.params.values, Now: x.params.now,
 		Service: h.Service, HasLive: h.Live != nil, HasStatus: h.Status != nil,
 	}
 
 	header := w.Header()
-	header.Set("Content-Security-Policy", ui.ServedPolicy)
+	header.Set("Content-Security-Policy", ui.ServedPolicy())
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Referrer-Policy", "no-referrer")
 	header.Set("Cache-Control", "no-store")
 	header.Add("Vary", "Accept")
 	return x
 }
+
+// browsing reports whether a list is wanted as a page.
+func (x *exchange) browsing() bool { return x.format == "" || x.format == "html" }
 
 // listing is an answer that is not a profile, in each of its forms.
 type listing struct {
@@ -77,10 +86,13 @@ func (x *exchange) answer(l listing) error {
 		return x.json(http.StatusOK, l.json())
 	}
 	return badParam("format", x.format,
-		"this route has text, json and html; the other formats are for /requests/{id} and /groups?key=")
+		"this route has text, json and html; the other formats are for /requests/{id}, /incidents/{id} and /groups?key=")
 }
 
 func (x *exchange) page(status int, p ui.Page) error {
+	if status == http.StatusOK && len(x.params.mistakes) > 0 {
+		status = http.StatusBadRequest
+	}
 	return x.render(status, htmlType, func(w io.Writer) error { return ui.Render(w, x.chrome, p) })
 }
 

@@ -1,10 +1,13 @@
 package web
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
 	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/tailprof/tailprof/internal/format/document"
 	"github.com/tailprof/tailprof/internal/format/jsonfmt"
@@ -70,7 +73,7 @@ func (m *merged) normalNote() string {
 		return "No sample has caught a normal request yet: their total time is measured, but not where it went."
 	}
 	note := fmt.Sprintf("The stacks of the %s rest on %s; their total time is measured.",
-		ui.Plural(m.NormalRequests, "normal request"), ui.Plural(m.NormalTicks, "sample"))
+		document.Plural(m.NormalRequests, "normal request"), document.Plural(m.NormalTicks, "sample"))
 	if m.NormalTicks < fewSamples {
 		note += " That is few, so read their shares as a hint."
 	}
@@ -100,6 +103,7 @@ func (h *handler) group(x *exchange, f store.Filter) error {
 		Key: m.Key, Set: set, Requests: m.Requests(), Slow: m.SlowRequests,
 		NormalSamples: m.NormalTicks, From: m.from, To: m.to,
 	}
+	facts.P50, facts.P99 = quantiles(m.Group)
 	profile, requests := m.profile(set)
 	switch {
 	case set == diffSet:
@@ -117,7 +121,7 @@ func (h *handler) group(x *exchange, f store.Filter) error {
 		d.Title = fmt.Sprintf("%s: build %s against %s, %s requests, per request", m.Key, f.Build, baseBuild, set)
 		d.Profile, d.Base = perRequest(profile, requests), perRequest(baseProfile, baseRequests)
 		d.Notes = append(union(d.Notes, base.warnings), fmt.Sprintf("Compares the mean of %s of %s with that of %s of %s.",
-			ui.Plural(requests, "request"), f.Build, ui.Plural(baseRequests, "request"), baseBuild))
+			document.Plural(requests, "request"), f.Build, document.Plural(baseRequests, "request"), baseBuild))
 		if set == allSet {
 			d.Notes = append(d.Notes, "In "+baseBuild+": "+base.normalNote())
 		}
@@ -134,6 +138,7 @@ func (h *handler) group(x *exchange, f store.Filter) error {
 	if out.view != report.CriticalView {
 		d.Notes = append(d.Notes, "Groups are kept in the critical view only, so that is the view shown.")
 	}
+	d.Summary, d.Origin = groupSummary(d, facts), h.origin(f)
 	d.Profile.Start, d.Profile.Duration = m.from, m.to.Sub(m.from)
 	for _, p := range []*report.Profile{d.Profile, d.Base} {
 		for i := 0; p != nil && i < len(p.Samples); i++ {
@@ -152,6 +157,30 @@ func (h *handler) group(x *exchange, f store.Filter) error {
 			*ui.Group
 		}{body, facts}
 	})
+}
+
+// origin returns where the requests that a filter matches ran.
+func (h *handler) origin(f store.Filter) document.Origin {
+	return document.Origin{Service: cmp.Or(f.Service, h.Service), Instance: f.Instance, Build: f.Build}
+}
+
+func groupSummary(d *document.Document, g *ui.Group) string {
+	total, request, those := d.Amount(d.Profile.Total()), "slow request", "those"
+	if g.Set == allSet {
+		request, those = "request", "all"
+	}
+	if d.Base != nil && len(d.Profile.Samples) > 0 && len(d.Base.Samples) > 0 {
+		base := d.Amount(d.Base.Total())
+		if g.Set == diffSet {
+			return fmt.Sprintf("A slow request takes %s on average, a normal one %s", total, base)
+		}
+		return fmt.Sprintf("A %s takes %s on average in %s, and %s in %s", request, total, g.Name, base, g.BaseName)
+	}
+	summary := fmt.Sprintf("%s of %s requests slow (%s)", humanize.Comma(g.Slow), humanize.Comma(g.Requests), document.Percent(g.Slow, g.Requests))
+	if d.Base == nil && len(d.Profile.Samples) > 0 {
+		summary += fmt.Sprintf("; %s took %s together", those, total)
+	}
+	return summary
 }
 
 // perRequest scales p, in place, to the mean of the requests that it sums.

@@ -8,15 +8,17 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tailprof/tailprof/internal/format/period"
 	"github.com/tailprof/tailprof/internal/store"
 	"github.com/tailprof/tailprof/internal/ui"
 	"github.com/tailprof/tailprof/report"
 )
 
-// maxCauses is how many of a group's commonest verdicts are named.
+// maxCauses is how many of a group's commonest causes are named.
 const maxCauses = 3
 
 func (h *handler) groups(x *exchange) error {
+	x.chrome.Ignores = []string{"q", "incident", "group", "route", "min"}
 	f := x.params.filter("key")
 	if f.Group != nil {
 		return h.group(x, f)
@@ -66,6 +68,13 @@ func covered(g store.Groups) (from, to time.Time) {
 	return g.From.UTC(), g.To.UTC()
 }
 
+// quantiles returns a group's p50 and p99, or zeros where they are not known.
+func quantiles(g period.Group) (p50, p99 ui.Millis) {
+	half, _ := g.Durations.Quantile(0.5)
+	most, _ := g.Durations.Quantile(0.99)
+	return ui.MillisOf(half), ui.MillisOf(most)
+}
+
 // groupRows joins the groups' counts with the causes of their saved requests.
 // The group with the most slow requests comes first.
 func groupRows(groups store.Groups, saved []report.Summary) []ui.GroupRow {
@@ -89,6 +98,7 @@ func groupRows(groups store.Groups, saved []report.Summary) []ui.GroupRow {
 			return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b))
 		})
 		row := ui.GroupRow{Key: g.Key, Requests: g.Requests(), Slow: g.SlowRequests, Causes: []ui.Cause{}}
+		row.P50, row.P99 = quantiles(g)
 		for _, cause := range commonest[:min(len(commonest), maxCauses)] {
 			row.Causes = append(row.Causes, ui.Cause{Text: cause, Requests: counts[cause]})
 		}

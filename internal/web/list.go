@@ -10,6 +10,7 @@ import (
 
 	"github.com/tailprof/tailprof/internal/format/jsonfmt"
 	"github.com/tailprof/tailprof/internal/store"
+	"github.com/tailprof/tailprof/internal/store/incident"
 	"github.com/tailprof/tailprof/internal/ui"
 	"github.com/tailprof/tailprof/report"
 )
@@ -35,49 +36,93 @@ type requestList struct {
 
 func (h *handler) list(x *exchange) error {
 	p := x.params
-	browsing := x.format == "" || x.format == "html"
 	limit := defaultLimit
-	if browsing {
+	if x.browsing() {
 		limit = pageLimit
 	}
-	q := store.Query{
-		Filter: p.filter("group"), Min: p.duration("min"), Search: p.text("q"),
-		Limit: p.number("limit", limit, 1, maxLimit), Cursor: p.text("cursor"),
-	}
+	q := p.query(limit)
 	if p.err != nil {
 		return p.err
 	}
-
-	var page store.Page
-	var err error
-	switch id, isID := ParseID(q.Search); {
-	case isID && browsing:
-		return x.redirect("requests/"+id, "")
-	case isID:
-		page, err = h.Store.Find(x.ctx, id)
-	default:
+	id, page, err := h.lookUp(x.ctx, q.Search)
+	if err == nil && id != "" && x.browsing() {
+		p.values.Del("q")
+		p.values.Del("format")
+		return x.redirect("requests/"+id, p.values.Encode())
+	}
+	if err == nil && p.text("incident") != "" {
+		q.Incident, _, err = h.findIncident(x, p.text("incident"), q.Filter)
+	}
+	if err == nil && id == "" {
 		page, err = h.Store.List(x.ctx, q)
 	}
-	if errors.Is(err, store.ErrBadCursor) {
-		return badParam("cursor", q.Cursor, store.ErrBadCursor.Error())
-	}
 	if err != nil {
-		return err
+		return cursorProblem(q, err)
 	}
+
+	o := &ui.Overview{Requests: page.Requests, Next: page.Next, Warnings: page.Warnings, Files: h.files(), Unsaved: h.snapshot().Health().Unsaved}
 	return x.answer(listing{
-		page: func() ui.Page { return h.overview(x, q, page) },
-		text: func(w io.Writer) {
-			writeList(w, page, h.files(), q.Filter != store.Filter{} || q.Min > 0 || q.Search != "")
+		page: func() ui.Page {
+			h.addIncidents(x, q, o)
+			h.addGroups(x, q, o)
+			o.Hanging = slices.DeleteFunc(h.running(q, page.Requests, p.now), func(s report.Summary) bool {
+				return s.Duration < hangingAfter && !isAmong(page.Requests, s)
+			})
+			return o
 		},
-		json: func() any { return requestList{jsonfmt.Summaries(page.Requests), page.Next, page.Warnings, h.files()} },
+		text: func(w io.Writer) {
+			if id == "" {
+				h.addIncidents(x, q, o)
+			}
+			writeList(w, o, len(x.chrome.Filters()) > 0, p.now)
+		},
+		json: func() any { return requestList{jsonfmt.Summaries(o.Requests), o.Next, allWarnings(o), o.Files} },
 	})
 }
 
-func (h *handler) overview(x *exchange, q store.Query, page store.Page) ui.Page {
-	o := &ui.Overview{
-		Requests: page.Requests, Incidents: ui.Fold(page.Requests), Next: page.Next,
-		Warnings: page.Warnings, Files: h.files(),
+func cursorProblem(q store.Query, err error) error {
+	if errors.Is(err, store.ErrBadCursor) {
+		return badParam("cursor", q.Cursor, store.ErrBadCursor.Error())
 	}
+	return err
+}
+
+func allWarnings(o *ui.Overview) []string {
+	if o.Unsaved == "" {
+		return o.Warnings
+	}
+	return union([]string{"Slow requests are not being saved to disk: " + o.Unsaved}, o.Warnings)
+}
+
+// addIncidents gives the first page its incidents, and every page its rows.
+func (h *handler) addIncidents(x *exchange, q store.Query, o *ui.Overview) {
+	if q.Incident != nil {
+		o.Incidents = []*ui.Incident{showIncident(q.Incident)}
+		o.Rows = ui.Fold(o.Requests, func(report.Summary) *ui.Incident { return nil })
+		return
+	}
+	firstPage := q.Cursor == ""
+	q.Limit, q.Cursor = maxLimit, ""
+	ctx, cancel := context.WithTimeout(x.ctx, extraTimeout)
+	defer cancel()
+	found, err := store.Incidents(ctx, h.Store, q, x.params.now)
+	if err != nil {
+		found.Warnings = []string{"The incidents could not be read: " + err.Error()}
+	}
+	shown := showIncidents(found.Incidents)
+	if o.Warnings = union(o.Warnings, found.Warnings); firstPage {
+		o.Incidents = shown
+	}
+	o.Rows = ui.Fold(o.Requests, func(s report.Summary) *ui.Incident {
+		id := store.PositionOf(s).ID
+		if i := slices.IndexFunc(found.Incidents, func(in *incident.Incident) bool { return in.Has(id) }); i >= 0 {
+			return shown[i]
+		}
+		return nil
+	})
+}
+
+func (h *handler) addGroups(x *exchange, q store.Query, o *ui.Overview) {
 	// Counts alone: naming the group would load its samples.
 	counts := q.Filter
 	counts.Group = nil
@@ -85,40 +130,36 @@ func (h *handler) overview(x *exchange, q store.Query, page store.Page) ui.Page 
 	defer cancel()
 	groups, err := h.Store.Groups(ctx, counts)
 	if err != nil {
-		o.Warnings = union(o.Warnings, []string{"The groups could not be read: " + err.Error()})
-	} else {
-		o.Warnings = union(o.Warnings, groups.Warnings)
-		o.Groups = slices.DeleteFunc(groupRows(groups, page.Requests), func(g ui.GroupRow) bool {
-			return q.Group != nil && g.Key != *q.Group
-		})
+		groups.Warnings = []string{"The groups could not be read: " + err.Error()}
 	}
-
-	saved := map[string]bool{}
-	for _, s := range page.Requests {
-		saved[s.ID] = true
-	}
-	o.Hanging = slices.DeleteFunc(h.running(q.Group, 0), func(s report.Summary) bool {
-		return s.Duration < hangingAfter && !saved[s.ID]
-	})
-	return o
+	o.Warnings = union(o.Warnings, groups.Warnings)
+	o.Groups = slices.DeleteFunc(groupRows(groups, o.Requests), func(g ui.GroupRow) bool { return q.Group != nil && g.Key != *q.Group })
 }
 
-// running returns the running requests of a group, or of all, that are at least so old.
-func (h *handler) running(group *string, least time.Duration) []report.Summary {
-	if h.Live == nil {
+func isAmong(list []report.Summary, s report.Summary) bool {
+	return slices.ContainsFunc(list, func(other report.Summary) bool { return other.ID == s.ID })
+}
+
+// running returns the running requests that match q, or are among its results.
+// One that began before q's range still counts, since it is running within it.
+func (h *handler) running(q store.Query, results []report.Summary, now time.Time) []report.Summary {
+	if h.Live == nil || q.From.After(now) {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(h.Live()), func(s report.Summary) bool {
-		return s.Duration < least || group != nil && s.Group != *group
-	})
+	q.From = time.Time{}
+	return slices.DeleteFunc(slices.Clone(h.Live()), func(s report.Summary) bool { return !q.Matches(s) && !isAmong(results, s) })
 }
 
 func (h *handler) live(x *exchange) error {
-	group, least := x.params.key("group"), x.params.duration("min")
+	x.chrome.Ignores = []string{"incident"}
+	q := x.params.selection()
 	if x.params.err != nil {
 		return x.params.err
 	}
-	running := h.running(group, least)
+	if id, ok := ParseID(q.Search); ok {
+		q.Search = id
+	}
+	running := h.running(q, nil, x.params.now)
 	return x.answer(listing{
 		page: func() ui.Page { return &ui.Live{Requests: running} },
 		text: func(w io.Writer) { writeLive(w, running) },

@@ -13,14 +13,15 @@ import (
 type route string
 
 const (
-	listRoute    route = ""
-	requestRoute route = "requests"
-	fileRoute    route = "files"
-	assetRoute   route = "assets"
-	liveRoute    route = "live"
-	groupsRoute  route = "groups"
-	statusRoute  route = "status"
-	loginRoute   route = "login"
+	listRoute      route = ""
+	requestRoute   route = "requests"
+	fileRoute      route = "files"
+	assetRoute     route = "assets"
+	liveRoute      route = "live"
+	groupsRoute    route = "groups"
+	incidentsRoute route = "incidents"
+	statusRoute    route = "status"
+	loginRoute     route = "login"
 
 	outsideRoute route = "/" // the server's root, which leads to /profiles/
 	unknownRoute route = "?"
@@ -33,6 +34,8 @@ type location struct {
 	// base leads from the request's URL to the mount point. It is relative, so
 	// links also survive a proxy that adds or removes a prefix.
 	base string
+	// atMount is set for the mount point itself, whose last segment a proxy may hide.
+	atMount bool
 }
 
 // locate finds the route from the end of the path, since a handler is not told
@@ -45,24 +48,25 @@ func locate(r *http.Request) location {
 	parts := segments(asked)
 	n := len(parts)
 	if n == 0 {
-		return location{route: outsideRoute, base: "./"}
+		return location{route: outsideRoute, base: "./", atMount: true}
 	}
 	slash := strings.HasSuffix(asked, "/")
 	at := func(route route, arg string, depth int) location {
+		l := location{route, arg, "./" + parts[n-1] + "/", depth == 0}
 		if slash {
 			depth++
 		}
-		if depth == 0 {
-			return location{route, arg, "./" + parts[n-1] + "/"}
+		if depth > 0 {
+			l.base = "./" + strings.Repeat("../", depth-1)
 		}
-		return location{route, arg, "./" + strings.Repeat("../", depth-1)}
+		return l
 	}
 
 	known := knownPrefix(r, n)
 	below := parts[known:]
 
 	if len(below) >= 2 {
-		if r := route(parts[n-2]); r == requestRoute || r == fileRoute || r == assetRoute {
+		if r := route(parts[n-2]); r == requestRoute || r == incidentsRoute || r == fileRoute || r == assetRoute {
 			if arg, err := url.PathUnescape(parts[n-1]); err == nil && arg != "profiles" {
 				return at(r, arg, 2)
 			}
@@ -70,7 +74,7 @@ func locate(r *http.Request) location {
 	}
 	if len(below) >= 1 {
 		switch r := route(parts[n-1]); r {
-		case liveRoute, groupsRoute, statusRoute, loginRoute:
+		case liveRoute, groupsRoute, incidentsRoute, statusRoute, loginRoute:
 			return at(r, "", 1)
 		case requestRoute:
 			return at(listRoute, "", 1)

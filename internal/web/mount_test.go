@@ -54,7 +54,7 @@ func TestWorksHoweverItIsMounted(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := serve(t, m.handler, m.prefix)
 			for path, text := range map[string]string{
-				"": "116 slow requests", "/": "116 slow requests", "/live": "Running now", "/groups/": "4 groups",
+				"": "116 slow requests", "/": "116 slow requests", "/live": "Running now", "/incidents": "100 of 100 saved", "/groups/": "4 groups",
 				"/status": "dropped_captures", checkoutPath: "orders.go:88", checkoutPath + "/": "orders.go:88",
 				"?q=" + webtest.TraceID: "orders.go:88",
 			} {
@@ -65,7 +65,7 @@ func TestWorksHoweverItIsMounted(t *testing.T) {
 						continue
 					}
 					rest, ok := strings.CutPrefix(to.String(), c.base)
-					if !ok || !regexp.MustCompile(`^/(assets/app\.(js|css)\?v=.*|live|groups|status|)$`).MatchString(rest) {
+					if !ok || !regexp.MustCompile(`^/(assets/app\.(js|css)\?v=.*|incidents|live|groups|status|)$`).MatchString(rest) {
 						t.Errorf("%s links to %s", page.url, to)
 					}
 				}
@@ -89,7 +89,7 @@ func TestRootLeadsToProfiles(t *testing.T) {
 func TestEveryLinkOfEveryPageOpens(t *testing.T) {
 	c := shop(t)
 	seen := map[string]bool{}
-	for _, path := range []string{"/?min=5s", "/groups", "/live", "/status", checkoutPath, checkoutGroup, checkoutGroup + "&set=diff", "/files/1"} {
+	for _, path := range []string{"/?min=5s", "/incidents", "/groups", "/live", "/status", checkoutPath, checkoutGroup, checkoutGroup + "&set=diff", "/files/1"} {
 		page := c.get(path, asBrowser...).want(http.StatusOK)
 		if policy := page.header.Get("Content-Security-Policy"); !strings.Contains(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
 			t.Errorf("%s has the policy %s", path, policy)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tailprof/tailprof/internal/store"
+	"github.com/tailprof/tailprof/internal/ui"
 	"github.com/tailprof/tailprof/internal/web/when"
 )
 
@@ -21,6 +22,8 @@ type params struct {
 	values url.Values
 	now    time.Time
 	err    error
+	// On a page, a bad filter is no error: it moves from values to mistakes.
+	mistakes map[string]ui.Mistake
 }
 
 func newParams(query string, now time.Time) *params {
@@ -43,6 +46,16 @@ func (p *params) reject(name, why string) {
 	if p.err == nil {
 		p.err = badParam(name, p.values.Get(name), why)
 	}
+}
+
+// rejectFilter is reject for a parameter that has a field in the form of filters.
+func (p *params) rejectFilter(name, why string) {
+	if p.mistakes == nil {
+		p.reject(name, why)
+		return
+	}
+	p.mistakes[name] = ui.Mistake{Typed: p.values.Get(name), Why: why}
+	p.values.Del(name)
 }
 
 func (p *params) text(name string) string { return strings.TrimSpace(p.values.Get(name)) }
@@ -84,7 +97,7 @@ func (p *params) duration(name string) time.Duration {
 	}
 	d, err := when.Duration(p.text(name))
 	if err != nil {
-		p.reject(name, err.Error())
+		p.rejectFilter(name, err.Error())
 	}
 	return d
 }
@@ -103,34 +116,34 @@ func (p *params) time(name string) time.Time {
 	}
 	t, err := when.Parse(spacedZone().ReplaceAllString(p.text(name), "$1+$2"), p.now)
 	if err != nil {
-		p.reject(name, err.Error())
+		p.rejectFilter(name, err.Error())
 	}
 	return t
 }
 
 // filter reads the filters that lists and groups share. groupParam names the group's.
 func (p *params) filter(groupParam string) store.Filter {
-	f := store.Filter{
-		Group:   p.key(groupParam),
-		Service: p.text("service"), Instance: p.text("instance"), Build: p.text("build"),
-		From: p.time("from"), To: p.time("to"),
-	}
+	f := p.origin()
+	f.Group, f.From, f.To = p.key(groupParam), p.time("from"), p.time("to")
 	if !f.To.IsZero() && f.From.After(f.To) {
-		p.reject("from", "it is later than the parameter to")
+		p.rejectFilter("from", "it is later than \"to\", the end of the range")
+		f.From = time.Time{}
 	}
 	return f
 }
 
-var idPattern = pattern(`^(?:0x)?([0-9a-f]{16}|[0-9a-f]{32})$` +
-	`|^(?:traceparent["']?\s*[:=]\s*["']?)?[0-9a-f]{2}-([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}(?:-.*)?$` +
-	`|^([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})$`)
+func (p *params) origin() store.Filter {
+	return store.Filter{Service: p.text("service"), Instance: p.text("instance"), Build: p.text("build")}
+}
 
-// ParseID returns the request id or trace id in text that was pasted from a
-// log or a tracing tool: bare, quoted, as a traceparent, or spelt as a UUID.
-func ParseID(text string) (id string, ok bool) {
-	m := idPattern().FindStringSubmatch(strings.ToLower(strings.Trim(text, " \t\r\n\"'")))
-	if m == nil {
-		return "", false
-	}
-	return m[1] + m[2] + strings.ReplaceAll(m[3], "-", ""), true
+// selection reads which requests are wanted.
+func (p *params) selection() store.Query {
+	return store.Query{Filter: p.filter("group"), Min: p.duration("min"), Search: p.text("q"), Route: p.text("route")}
+}
+
+// query reads a selection, and which page of it is wanted.
+func (p *params) query(defaultLimit int) store.Query {
+	q := p.selection()
+	q.Limit, q.Cursor = p.number("limit", defaultLimit, 1, maxLimit), p.text("cursor")
+	return q
 }

@@ -50,10 +50,10 @@ func (h *handler) explain(x *exchange, err error) {
 	}
 	switch x.format {
 	case "", "html":
-		policy := ui.ServedPolicy
+		policy := ui.ServedPolicy()
 		if p.status == http.StatusForbidden {
 			// A stranger gets neither the assets nor the service's name.
-			x.chrome, policy = ui.Chrome{Base: x.base, Standalone: true}, ui.StandalonePolicy()+ui.NoFraming
+			x.chrome, policy = ui.Chrome{Base: x.base, AtMount: x.atMount, Standalone: true}, ui.StandalonePolicy()+ui.NoFraming
 		}
 		header.Set("Content-Security-Policy", policy)
 		err = x.page(p.status, &ui.Problem{Status: p.status, Text: p.text, Advice: p.advice, Login: p.login})

@@ -47,7 +47,7 @@ var unsafeInFileName = pattern(`[^A-Za-z0-9]+`)
 // extend adds what the route knows to the JSON.
 func (x *exchange) profile(out output, name string, page *ui.Profile, extend func(jsonfmt.Body) any) error {
 	d := page.Document
-	d.Width = out.width
+	d.Width, d.App = out.width, x.app
 	if out.title != "" {
 		d.Title = out.title
 	}
@@ -57,19 +57,20 @@ func (x *exchange) profile(out output, name string, page *ui.Profile, extend fun
 	case "":
 		page.Formats = format.Names()
 		return x.page(http.StatusOK, page)
-	case "json":
-		return x.json(http.StatusOK, extend(jsonfmt.Of(d)))
 	case "html":
 		header.Set("Content-Security-Policy", ui.StandalonePolicy()+ui.NoFraming)
 		disposition = "inline"
 	case "svg":
 		header.Set("Content-Security-Policy", svgPolicy)
 		disposition = "inline"
-	case "text", "folded":
+	case "text", "folded", "json":
 		disposition = "inline"
 	}
 	name = strings.Trim(unsafeInFileName().ReplaceAllString(safe.Clip(name, 60), "-"), "-")
 	header.Set("Content-Disposition", disposition+`; filename="tailprof-`+name+out.format.Ext+`"`)
+	if x.format == "json" {
+		return x.json(http.StatusOK, extend(jsonfmt.Of(d)))
+	}
 	err := x.render(http.StatusOK, out.format.ContentType, func(w io.Writer) error { return out.format.Write(w, d) })
 	if errors.Is(err, document.ErrComparison) {
 		return badParam("format", x.format, err.Error())

@@ -7,12 +7,14 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/tailprof/tailprof/internal/format/document"
 	"github.com/tailprof/tailprof/internal/format/jsonfmt"
 	"github.com/tailprof/tailprof/internal/safe"
 	"github.com/tailprof/tailprof/internal/store"
 	"github.com/tailprof/tailprof/internal/ui"
+	"github.com/tailprof/tailprof/internal/web/callee"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -24,15 +26,14 @@ func (h *handler) request(x *exchange) error {
 	if x.params.err != nil {
 		return x.params.err
 	}
-	id, ok := ParseID(x.arg)
-	if !ok {
-		return notFound(fmt.Sprintf("%q is not an id.", safe.Clip(x.arg, maxEcho)),
-			"A request id has 16 hex digits and a trace id 32. A whole traceparent works too.",
-			"To look for a function or a route, search the list: /?q=NAME.")
-	}
-	found, err := h.Store.Find(x.ctx, id)
+	id, found, err := h.lookUp(x.ctx, x.arg)
 	if err != nil {
 		return err
+	}
+	if id == "" {
+		return notFound(fmt.Sprintf("%q is not an id.", safe.Clip(x.arg, maxEcho)),
+			"A request id has 16 hex digits and a trace id 32. A traceparent or a log line that names one works too.",
+			"To look for a function or a route, search the list: /?q=NAME.")
 	}
 	r, unreadable := h.firstReadable(x, found.Requests)
 	if r == nil {
@@ -46,10 +47,11 @@ func (h *handler) request(x *exchange) error {
 	for _, err := range unreadable {
 		notes = append(notes, "A slower profile of this trace could not be read: "+err.Error())
 	}
-	// A download of one request has no use for the rest of its trace.
-	if r.TraceID != "" && r.TraceID != id && (x.format == "" || x.format == "text" || x.format == "json") {
-		ctx, cancel := context.WithTimeout(x.ctx, extraTimeout)
-		defer cancel()
+	ctx, cancel := context.WithTimeout(x.ctx, extraTimeout)
+	defer cancel()
+	// The other formats have no place for the rest of the trace.
+	wholeTrace := slices.Contains([]string{"", "text", "json", "html"}, x.format)
+	if wholeTrace && r.TraceID != "" && r.TraceID != id {
 		if found, err = h.Store.Find(ctx, r.TraceID); err != nil {
 			notes = append(notes, "The other profiles of this trace could not be looked up: "+err.Error())
 		}
@@ -63,9 +65,17 @@ func (h *handler) request(x *exchange) error {
 
 	d := document.OfReport(r, out.view)
 	d.Notes = notes
+	if wholeTrace {
+		d.Callees = callee.Find(ctx, h.Store.Load, r, related)
+	}
 	if x.format == "text" {
-		for _, s := range related {
-			d.Notes = append(d.Notes, fmt.Sprintf("Also in this trace: requests/%s, %s, %s.", s.ID, s.Name, document.Duration(s.Duration)))
+		others := slices.Clone(related)
+		for _, c := range document.Levels(d.Callees) {
+			others = slices.DeleteFunc(others, func(s report.Summary) bool { return s.ID == c.ID })
+		}
+		for _, s := range others {
+			d.Notes = append(d.Notes, fmt.Sprintf("Also in this trace: requests/%s, %s, %s: %s", s.ID,
+				strings.TrimSpace(s.Service+" "+s.Name), document.Duration(s.Duration), s.Verdict))
 		}
 	}
 	x.chrome.Path = "requests/" + r.ID // downloads stay with this request, though a slower one may join its trace
@@ -100,7 +110,7 @@ func miss(id string, warnings []string) error {
 		"It may have been faster than its threshold: only slow requests are kept.",
 		"It may have run on another replica or in another service: ask that one, or share a bucket between them.",
 		"It may have ended only just now, and be saved in a moment.",
-		"It may have been evicted by retention, or dropped in a storm of slow requests: /status counts both.")
+		"It may have been evicted by retention, or counted but not saved in a storm of slow requests: /status counts both.")
 	if len(id) == 16 {
 		advice = append(advice, "If this is a span id, look up its trace id instead.")
 	}

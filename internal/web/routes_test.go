@@ -11,6 +11,7 @@ import (
 	"github.com/google/pprof/profile"
 
 	"github.com/tailprof/tailprof/internal/format"
+	"github.com/tailprof/tailprof/internal/stats"
 	"github.com/tailprof/tailprof/internal/testutil/webtest"
 	"github.com/tailprof/tailprof/internal/web"
 )
@@ -42,10 +43,12 @@ func TestListPagesThroughEveryRequestOnce(t *testing.T) {
 func TestListFilters(t *testing.T) {
 	c := shop(t)
 	for query, want := range map[string]int{
-		"group=POST+/checkout": 13,
-		"group=":               0,
-		"min=6s":               1,
-		"service=stock":        1,
+		"group=POST+/checkout":         13,
+		"group=":                       0,
+		"route=/cart":                  50,
+		"route=GET+/stock/{id}&min=4s": 13,
+		"min=6s":                       1,
+		"service=stock":                1,
 		"instance=stock-55c1-1&from=&to=&min=&build=": 1,
 		"build=v1.4.2":                          4,
 		"q=SENDMAIL":                            1,
@@ -68,7 +71,7 @@ func TestBadValuesNameTheirParameter(t *testing.T) {
 	for _, path := range []string{
 		"/?limit=0", "/?limit=1001", "/?limit=ten", "/?min=fast", "/?min=-1s", "/?from=soonish", "/?to=2026-13-45",
 		"/?to=2026-01-01&from=2026-02-01", "/?cursor=zzz", "/?format=svg", "/?format=xml", "/?group=%zz",
-		"/live?min=x", "/status?format=pprof", "/groups?set=fast", "/groups?from=x", "/groups?format=pprof",
+		"/live?min=x", "/?from=5", "/incidents?cursor=zzz", "/incidents?limit=0", "/incidents?format=svg", "/status?format=pprof", "/groups?set=fast", "/groups?from=x", "/groups?format=pprof",
 		checkoutPath + "?view=side", checkoutPath + "?format=xml", checkoutPath + "?format=svg&width=1",
 		checkoutGroup + "&set=fast", checkoutGroup + "&base_build=v1.4.2", checkoutGroup + "&set=diff&format=ssdump2",
 	} {
@@ -205,9 +208,40 @@ func TestLiveGroupsAndStatusAsJSON(t *testing.T) {
 func TestOnlyAStoreIsRequired(t *testing.T) {
 	_, store := webtest.Config()
 	c := serve(t, web.New(web.Config{Store: store}), "/profiles")
-	for _, path := range []string{"/", "/live", "/groups", "/status"} {
+	for _, path := range []string{"/", "/incidents", "/live", "/groups", "/status"} {
 		for _, format := range []string{"text", "json", "html"} {
 			c.get(path + "?format=" + format).want(http.StatusOK)
 		}
 	}
+}
+
+func TestOneLookupEndsAtTheCalleesCulprit(t *testing.T) {
+	c := shop(t)
+	path := "/requests/" + webtest.TraceID
+	got := decode[struct {
+		Calls []struct {
+			Kind    string
+			Callees []struct{ Service, Verdict, Culprit string }
+		}
+	}](c.get(path + "?format=json"))
+	if want := "[{grpc [{stock 2.9 s of 2.9 s waiting for a mutex at stock.go:17 stock.recount}]} {sql []}]"; fmt.Sprint(got.Calls) != want {
+		t.Errorf("calls are %v, want %s", got.Calls, want)
+	}
+	for _, format := range []string{"text", "html"} {
+		c.get(path+"?format="+format).want(http.StatusOK, "waiting for a mutex at stock.go:17", "probably ", "stock.recount", "held 8 units of the orders pool for 5 s")
+	}
+	c.get("/requests/"+webtest.BackendID).want(http.StatusOK, "12 requests", "Also in this trace: requests/"+webtest.CheckoutID)
+}
+
+func TestTheListSaysWhenSavingFails(t *testing.T) {
+	config, _ := webtest.Config()
+	c := serve(t, web.New(config), "/profiles")
+	config.Stats.SetSource(stats.DiskSource, false, "no space left on device")
+	for _, format := range []string{"text", "json", "html"} {
+		c.get("/?format="+format).want(http.StatusOK, "not being saved", "no space left on device")
+		c.get("/status?format="+format).want(http.StatusOK, "Degraded", "make room")
+	}
+	c.get("/status?format=json").want(http.StatusOK, `"health":"degraded"`)
+	config.Stats.SetSource(stats.DiskSource, true, "")
+	c.get("/status?format=json").want(http.StatusOK, `"health":"ok","summary":"Healthy`)
 }

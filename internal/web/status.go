@@ -9,7 +9,7 @@ import (
 	"github.com/tailprof/tailprof/internal/ui"
 )
 
-func (h *handler) status(x *exchange) error {
+func (h *handler) snapshot() stats.Snapshot {
 	read := h.Status
 	if read == nil {
 		read = h.Stats.Snapshot
@@ -19,6 +19,11 @@ func (h *handler) status(x *exchange) error {
 	snap.Figures = slices.DeleteFunc(slices.Clone(snap.Figures), func(f stats.Figure) bool {
 		return math.IsNaN(f.Value) || math.IsInf(f.Value, 0)
 	})
+	return snap
+}
+
+func (h *handler) status(x *exchange) error {
+	snap := h.snapshot()
 	return x.answer(listing{
 		page: func() ui.Page { return &ui.Status{Snapshot: snap} },
 		text: func(w io.Writer) { writeStatus(w, snap) },

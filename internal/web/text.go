@@ -6,13 +6,13 @@ import (
 	"io"
 	"math"
 	"strconv"
+	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/tailprof/tailprof/internal/format/document"
 	"github.com/tailprof/tailprof/internal/safe"
 	"github.com/tailprof/tailprof/internal/stats"
-	"github.com/tailprof/tailprof/internal/store"
 	"github.com/tailprof/tailprof/internal/ui"
 	"github.com/tailprof/tailprof/report"
 )
@@ -56,8 +56,13 @@ func writeRequests(w io.Writer, requests []report.Summary) {
 	t.Flush()
 }
 
-func writeList(w io.Writer, page store.Page, files []ui.File, filtered bool) {
-	writeWarnings(w, page.Warnings)
+func writeList(w io.Writer, page *ui.Overview, filtered bool, now time.Time) {
+	writeWarnings(w, allWarnings(page))
+	writeIncidents(w, page.Leading(), now)
+	if more := len(page.Incidents) - len(page.Leading()); more > 0 {
+		fmt.Fprintf(w, "incidents lists %d more.\n\n", more)
+	}
+	files := page.Files
 	if len(files) > 0 {
 		t := newTable(w, "PATH", "TOTAL", "FILE")
 		for _, f := range files {
@@ -68,7 +73,6 @@ func writeList(w io.Writer, page store.Page, files []ui.File, filtered bool) {
 	}
 	switch {
 	case len(page.Requests) > 0:
-		writeIncidents(w, ui.Fold(page.Requests))
 		writeRequests(w, page.Requests)
 		fmt.Fprintln(w, "\nOpen one at requests/ID, by its id or its trace id.")
 	case filtered:
@@ -78,20 +82,6 @@ func writeList(w io.Writer, page store.Page, files []ui.File, filtered bool) {
 	}
 	if page.Next != "" {
 		fmt.Fprintf(w, "There are older requests: add cursor=%s\n", document.Printable(page.Next))
-	}
-}
-
-func writeIncidents(w io.Writer, incidents []ui.Incident) {
-	folded := false
-	for _, in := range incidents {
-		if len(in.Requests) > 1 {
-			folded = true
-			fmt.Fprintf(w, "incident: %d requests from %s, the slowest %s (%s): %s\n", len(in.Requests),
-				in.Start.UTC().Format(time.RFC3339), document.Duration(in.Slowest().Duration), in.Slowest().ID, document.Printable(in.Slowest().Cause))
-		}
-	}
-	if folded {
-		fmt.Fprintln(w)
 	}
 }
 
@@ -109,17 +99,20 @@ func writeGroups(w io.Writer, rows []ui.GroupRow, warnings []string) {
 		fmt.Fprintln(w, "No request has finished in this time range.")
 		return
 	}
-	t := newTable(w, "REQUESTS", "SLOW", "GROUP", "COMMONEST VERDICT")
+	t := newTable(w, "REQUESTS", "SLOW", "P50", "P99", "GROUP", "COMMONEST CAUSE")
 	for _, g := range rows {
 		cause := ""
 		if len(g.Causes) > 0 {
 			cause = g.Causes[0].Text
 		}
-		t.row(strconv.FormatInt(g.Requests, 10), strconv.FormatInt(g.Slow, 10), cmp.Or(g.Key, `""`), cause)
+		t.row(strconv.FormatInt(g.Requests, 10), strconv.FormatInt(g.Slow, 10), quantile(g.P50), quantile(g.P99), cmp.Or(g.Key, `""`), cause)
 	}
 	t.Flush()
 	fmt.Fprintln(w, "\nOpen one at groups?key=GROUP, with set=slow, all or diff.")
 }
+
+// quantile has no space in it, so that awk can count the columns.
+func quantile(ms ui.Millis) string { return strings.ReplaceAll(ms.String(), " ", "") }
 
 func writeStatus(w io.Writer, snap stats.Snapshot) {
 	fmt.Fprintf(w, "%s\n\n", document.Printable(snap.Health().Summary))

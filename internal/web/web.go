@@ -13,6 +13,7 @@ import (
 
 	"github.com/tailprof/tailprof/internal/format/document"
 	"github.com/tailprof/tailprof/internal/safe"
+	"github.com/tailprof/tailprof/internal/stack"
 	"github.com/tailprof/tailprof/internal/stats"
 	"github.com/tailprof/tailprof/internal/store"
 	"github.com/tailprof/tailprof/internal/ui"
@@ -34,6 +35,9 @@ type Config struct {
 
 	// Documents are profiles from other tools, listed on the overview.
 	Documents []*document.Document
+
+	// App says which frames are the application's.
+	App stack.App
 
 	Service string
 	Stats   *stats.Set
@@ -106,6 +110,10 @@ func (h *handler) serve(x *exchange) error {
 	}
 	switch x.route {
 	case outsideRoute:
+		if x.format == "" && !Loopback(x.r) {
+			// Behind a proxy's prefix, only the browser knows where "profiles/" would lead.
+			return limited(h.storeGate, x, h.list)
+		}
 		return x.redirect("profiles/", x.r.URL.RawQuery)
 	case loginRoute:
 		return x.redirect("", "")
@@ -121,11 +129,16 @@ func (h *handler) serve(x *exchange) error {
 		return limited(h.storeGate, x, h.request)
 	case groupsRoute:
 		return limited(h.storeGate, x, h.groups)
+	case incidentsRoute:
+		if x.arg != "" {
+			return limited(h.storeGate, x, h.incident)
+		}
+		return limited(h.storeGate, x, h.incidents)
 	case fileRoute:
 		return limited(h.storeGate, x, h.file)
 	}
 	return notFound("There is no such page.",
-		"The routes are /, /requests/{id}, /live, /groups and /status, below /profiles or wherever it is mounted.")
+		"The routes are /, /requests/{id}, /incidents, /live, /groups and /status, below /profiles or wherever it is mounted.")
 }
 
 // limited runs a route in its turn, for a bounded time.

@@ -3,6 +3,7 @@ package document
 
 import (
 	"github.com/tailprof/tailprof/internal/format/period"
+	"github.com/tailprof/tailprof/internal/stack"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -11,9 +12,15 @@ type Document struct {
 	Title   string
 	Profile *report.Profile // never nil
 
+	// Summary and Origin say, of a merged profile, what a Report says of itself.
+	Summary string
+	Origin  Origin
+
 	// Report is set where Profile is View of one request.
 	Report *report.Report
 	View   report.View
+	// Callees served the Report's calls, slowest first.
+	Callees []Callee
 
 	// Period is set where the file that was read is a periodic dump.
 	Period *period.Period
@@ -28,9 +35,15 @@ type Document struct {
 	// Measure is set where the values are neither wall-clock time nor samples.
 	Measure Measure
 
+	// App says which frames are the application's.
+	App stack.App
+
 	Notes []string // what a reader should know about the numbers
 	Width int      // of an SVG, in pixels; 0 means the default
 }
+
+// Origin is where requests ran. An empty field is unknown, or not the same for all.
+type Origin struct{ Service, Instance, Build string }
 
 // Measure is a sample type of pprof.
 type Measure struct{ Type, Unit string }

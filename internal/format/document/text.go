@@ -3,6 +3,7 @@ package document
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"path"
 	"strconv"
 	"strings"
@@ -64,8 +65,22 @@ func (d *Document) Amount(v int64) string {
 		return Amount(v, d.Profile.Unit)
 	case m.Unit == "count":
 		return strconv.FormatInt(v, 10)
+	case m.Unit == "bytes":
+		return byteSize(v)
 	}
 	return fmt.Sprintf("%d %s", v, d.Measure.Unit)
+}
+
+// byteSize writes three figures, as scripts/words.js does.
+func byteSize(v int64) string {
+	size, units := float64(v), []string{"bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"}
+	for math.Abs(size) >= 1024 {
+		size, units = size/1024, units[1:]
+	}
+	if math.Abs(size) >= 100 {
+		return fmt.Sprintf("%.0f %s", size, units[0])
+	}
+	return fmt.Sprintf("%.3g %s", size, units[0])
 }
 
 // Duration returns d to three figures, or to the second if it is longer.

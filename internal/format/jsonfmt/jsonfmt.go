@@ -19,15 +19,16 @@ func Write(w io.Writer, d *document.Document) error {
 type Body struct {
 	*Request // nil unless the profile is of one request
 
-	Title   string      `json:"title"`
-	View    report.View `json:"view,omitempty"`
-	Unit    report.Unit `json:"unit"`
-	Measure measure     `json:"measure,omitzero"`
-	Total   int64       `json:"total"`
-	Samples []sample    `json:"samples"`
-	Base    *base       `json:"base,omitempty"`
-	Frames  []frame     `json:"frames"`
-	Notes   []string    `json:"notes"`
+	Title    string      `json:"title"`
+	Sentence string      `json:"summary,omitempty"`
+	View     report.View `json:"view,omitempty"`
+	Unit     report.Unit `json:"unit"`
+	Measure  measure     `json:"measure,omitzero"`
+	Total    int64       `json:"total"`
+	Samples  []sample    `json:"samples"`
+	Base     *base       `json:"base,omitempty"`
+	Frames   []frame     `json:"frames"`
+	Notes    []string    `json:"notes"`
 }
 
 type measure struct {
@@ -62,7 +63,7 @@ type frame struct {
 func Of(d *document.Document) Body {
 	table := frameTable{index: map[report.Frame]int{}, frames: []frame{}}
 	b := Body{
-		Title: d.Title, View: d.View, Unit: d.Profile.Unit, Measure: measure(d.Measure),
+		Title: d.Title, Sentence: d.Summary, View: d.View, Unit: d.Profile.Unit, Measure: measure(d.Measure),
 		Total: d.Profile.Total(), Samples: table.samples(d.Profile),
 		Notes: append([]string{}, d.Notes...),
 	}
@@ -70,7 +71,7 @@ func Of(d *document.Document) Body {
 		b.Base = &base{d.Base.Total(), table.samples(d.Base)}
 	}
 	if d.Report != nil {
-		b.Request = requestOf(d.Report, &table)
+		b.Request = requestOf(d, &table)
 		b.Notes = append(b.Notes, d.Report.Notes...)
 	}
 	b.Frames = table.frames

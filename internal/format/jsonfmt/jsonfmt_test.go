@@ -39,7 +39,9 @@ func TestRequestHasItsDetail(t *testing.T) {
 		`"held_ms":5000,"doing":[{"func":"example.com/shop.nightlyReport","file":"example.com/shop/report.go","line":61}`,
 		`"process":{"gc_cycles":3,"gc_pause_ms":2,"goroutines":412,"other_slow":7,"estimated":true}`,
 		`{"name":"save order","start_ms":1000,"end_ms":7000}`, `"tags":{"tenant":"acme"}`, `"message":"the pool is exhausted"`,
-		`"name":"shop.sendMail","role":"child","id":73`, `"notes":["The timeline began`,
+		`"name":"shop.sendMail","role":"child","id":73`, `"notes":["The recorder began`,
+		`"culprit":"nightly report in shop.nightlyReport"`, `"resource":"the orders pool","units":8`, `"for_ms":42000,"activity":"sleeping"`,
+		`{"kind":"sql","target":"orders","what":"SELECT price FROM items WHERE id = ?","count":3,"total_ms":500,"longest_ms":250,"errors":1`,
 	} {
 		if !strings.Contains(out, want) {
 			t.Errorf("no %s in %s", want, out)

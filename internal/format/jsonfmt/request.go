@@ -3,6 +3,7 @@ package jsonfmt
 import (
 	"time"
 
+	"github.com/tailprof/tailprof/internal/format/document"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -58,6 +59,7 @@ type Request struct {
 
 	CoverageMS map[report.Source]float64 `json:"coverage_ms"`
 	Calls      []call                    `json:"calls"`
+	Callees    []callee                  `json:"callees,omitempty"` // of calls that were not recorded
 	Blames     []blame                   `json:"blames"`
 	Process    process                   `json:"process"`
 	Phases     []phase                   `json:"phases"`
@@ -106,29 +108,6 @@ type blame struct {
 	Probable    bool    `json:"probable,omitempty"`
 }
 
-type call struct {
-	Kind      string     `json:"kind"`
-	Target    string     `json:"target"`
-	What      string     `json:"what"`
-	Count     int        `json:"count"`
-	TotalMS   float64    `json:"total_ms"`
-	LongestMS float64    `json:"longest_ms"`
-	Errors    int        `json:"errors"`
-	Spans     []callSpan `json:"spans,omitempty"`
-	Profile   string     `json:"profile,omitempty"`
-}
-
-type callSpan struct {
-	StartMS   float64 `json:"start_ms"`
-	EndMS     float64 `json:"end_ms"`
-	Goroutine uint64  `json:"goroutine,omitempty"`
-}
-
-func callOf(c report.Call) call {
-	spans := each(c.Spans, func(s report.CallSpan) callSpan { return callSpan{ms(s.Start), ms(s.End), s.Goroutine} })
-	return call{c.Kind, c.Target, c.What, c.Count, ms(c.Total), ms(c.Longest), c.Errors, spans, c.Profile}
-}
-
 // process leaves out what is zero, since that may mean "not observed".
 type process struct {
 	GCCycles     int     `json:"gc_cycles,omitempty"`
@@ -156,7 +135,8 @@ type logRecord struct {
 	Attrs   string  `json:"attrs,omitempty"`
 }
 
-func requestOf(r *report.Report, table *frameTable) *Request {
+func requestOf(d *document.Document, table *frameTable) *Request {
+	r := d.Report
 	intervals := func(list []report.Interval) []interval {
 		return each(list, func(iv report.Interval) interval {
 			return interval{ms(iv.Start), ms(iv.End), table.stack(iv.Stack), iv.State, iv.Source, iv.Reason, iv.Phase, iv.Alike, iv.Merged}
@@ -173,7 +153,7 @@ func requestOf(r *report.Report, table *frameTable) *Request {
 		ThresholdMS: ms(r.Threshold), ThresholdSource: r.ThresholdSource,
 		DeadlineMS: ms(r.Deadline), Cancelled: r.Cancelled,
 		Ticks: r.Ticks, TickGapMS: ms(r.TickGap), CoverageMS: coverage,
-		Calls:  each(r.Calls, callOf),
+		Calls: callsOf(d), Callees: each(d.CalleesOf(nil), calleeOf),
 		Blames: each(r.Blames, blameOf),
 		Process: process{
 			p.GCCycles, ms(p.GCPause), ms(p.GCAssist), ms(p.SchedDelay),

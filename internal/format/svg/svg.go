@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"html"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/tailprof/tailprof/internal/format/calltree"
@@ -29,7 +30,7 @@ const (
 	lineHeight  = 18
 	charWidth   = 7.25 // of a monospaced font at 12 pixels
 	minBox      = 0.2  // narrower boxes are left out
-	maxCaption  = 12   // lines
+	maxCaption  = 16   // lines
 	searchWidth = 90
 )
 
@@ -89,7 +90,7 @@ type box struct {
 }
 
 func (g *graph) caption() []string {
-	var lines []string
+	lines := []string{g.Context(), g.Summary}
 	if g.Report != nil {
 		lines = append(lines, g.Report.Verdict)
 	}
@@ -103,7 +104,7 @@ func (g *graph) caption() []string {
 			lines = append(lines, fmt.Sprintf("Stacks that only the base has (%s) are not drawn.", g.Amount(gone)))
 		}
 	}
-	return append(lines, g.Notes...)
+	return slices.DeleteFunc(slices.Concat(lines, g.Notes, []string{g.Caveat()}), func(line string) bool { return line == "" })
 }
 
 func onlyInBase(n *calltree.Node) int64 {

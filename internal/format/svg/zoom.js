@@ -60,9 +60,16 @@
     control.textContent = text === "" ? "Search" : `${(100 * share).toFixed(1)}% match`;
   }
 
+  /** @param {Element} element @param {() => void} action */
+  function onPress(element, action) {
+    element.setAttribute("tabindex", "0");
+    element.addEventListener("click", action);
+    element.addEventListener("keydown", (event) => event instanceof KeyboardEvent && event.key === "Enter" && action());
+  }
+
   if (boxes.length === 0) return;
-  for (const box of boxes) box.node.addEventListener("click", () => zoom(box));
-  control.addEventListener("click", () => search(prompt("Highlight the functions whose names hold:") ?? ""));
+  onPress(control, () => search(prompt("Highlight the functions whose names hold:") ?? ""));
+  for (const box of boxes) onPress(box.node, () => zoom(box));
   control.textContent = "Search";
   svg.setAttribute("cursor", "pointer");
 })();

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -98,10 +99,16 @@ func (p *page) stacks(title string, profile *report.Profile) {
 	p.heading("%s", title)
 	samples := slices.SortedStableFunc(slices.Values(profile.Samples), func(a, b report.Sample) int { return cmp.Compare(b.Value, a.Value) })
 	for i, s := range samples {
-		if i == maxStacks || i > 0 && s.Value < total/200 {
-			p.line("")
-			p.line("  … and %s (%s) in %s", p.amount(left), document.Percent(left, total), plural(len(samples)-i, "lighter stack"))
-			return
+		if i >= maxStacks || i > 0 && s.Value < total/200 {
+			// The verdict's line may be the sum of many light stacks: the heaviest of them stands in.
+			j := slices.IndexFunc(samples, p.atVerdict)
+			if j < i {
+				p.line("")
+				p.line("  … and %s (%s) in %s", p.amount(left), document.Percent(left, total), document.Plural(len(samples)-i, "lighter stack"))
+				return
+			}
+			samples[i], samples[j] = samples[j], samples[i]
+			s = samples[i]
 		}
 		left -= s.Value
 		head := []string{fmt.Sprintf("#%d", i+1), p.amount(s.Value), document.Percent(s.Value, total), string(s.State)}
@@ -116,12 +123,21 @@ func (p *page) stacks(title string, profile *report.Profile) {
 	}
 }
 
+// atVerdict reports whether a sample is at a line that the verdict names.
+func (p *page) atVerdict(s report.Sample) bool {
+	i := p.app.Place(s.Stack)
+	return i >= 0 && mentions(p.verdict, path.Base(document.Place(s.Stack[i])))
+}
+
 // stackAfter writes a stack without the callers that an earlier one showed.
 func (p *page) stackAfter(earlier []report.Sample, stack report.Stack) {
 	like, shared := mostAlike(earlier, stack)
-	p.stack(stack[shared:])
+	if i := slices.Index(p.telling(stack)[:shared], true); i >= 0 {
+		shared = i
+	}
+	p.frames(stack, shared)
 	if shared > 0 {
-		p.line("      … %s as in #%d", plural(shared, "caller"), like+1)
+		p.line("      … %s as in #%d", document.Plural(shared, "caller"), like+1)
 	}
 }
 
@@ -140,22 +156,51 @@ func mostAlike(samples []report.Sample, stack report.Stack) (index, shared int) 
 	return index, shared
 }
 
-func (p *page) stack(stack report.Stack) {
-	elided := func(i int) bool {
-		return len(stack) > tipFrames+rootFrames+1 && i >= rootFrames && i < len(stack)-tipFrames
+// telling marks the frames that are never left out: the application's innermost,
+// the one that it called, and those that the verdict names.
+func (p *page) telling(frames report.Stack) []bool {
+	own := p.app.Place(frames)
+	marks := make([]bool, len(frames))
+	seen := map[report.Frame]bool{} // a recursion is named once
+	for i, f := range slices.Backward(frames) {
+		named := f.Line > 0 && mentions(p.verdict, path.Base(document.Place(f))) || mentions(p.verdict, document.ShortName(f))
+		marks[i] = own >= 0 && (i == own || i == own+1) || named && !seen[*f]
+		seen[*f] = true
 	}
+	return marks
+}
+
+// mentions reports whether name is a whole word of text.
+func mentions(text, name string) bool {
+	return slices.ContainsFunc(strings.Fields(text), func(word string) bool {
+		word = strings.TrimRight(word, ",;:.")
+		return word == name || word == "("+name || word == name+")" || word == "("+name+")"
+	})
+}
+
+func (p *page) stack(frames report.Stack) { p.frames(frames, 0) }
+
+// frames writes a stack from its tip out to the frame at from.
+func (p *page) frames(frames report.Stack, from int) {
+	shown := p.telling(frames)
 	width := 0
-	for i, f := range stack {
-		if n := len(frameName(f)); !elided(i) && n <= maxNameColumn {
+	for i := from; i < len(frames); i++ {
+		shown[i] = shown[i] || len(frames)-from <= tipFrames+rootFrames+1 || i < from+rootFrames || i >= len(frames)-tipFrames
+		if n := len(frameName(frames[i])); shown[i] && n <= maxNameColumn {
 			width = max(width, n)
 		}
 	}
-	for i, f := range slices.Backward(stack) {
-		if !elided(i) {
-			p.line("      %-*s  %s", width, frameName(f), document.Place(f))
-		} else if i == rootFrames {
-			p.line("      … %d frames", len(stack)-tipFrames-rootFrames)
+	elided := 0
+	for i, f := range slices.Backward(frames[from:]) {
+		if !shown[from+i] {
+			elided++
+			continue
 		}
+		if elided > 0 {
+			p.line("      … %s", document.Plural(elided, "frame"))
+			elided = 0
+		}
+		p.line("      %-*s  %s", width, frameName(f), document.Place(f))
 	}
 }
 
@@ -165,11 +210,4 @@ func frameName(f *report.Frame) string {
 		return document.FrameName(f)
 	}
 	return document.ShortName(f)
-}
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -15,18 +15,23 @@ import (
 func (p *page) request(d *document.Document) {
 	r := d.Report
 	p.line("%s", cmp.Or(r.Verdict, "No verdict."))
+	p.verdict = r.Verdict
+	for _, c := range d.SlowCallees() {
+		p.line("→ %s: %s", calleeName(c), c.Verdict)
+	}
 	p.line("")
 	p.table("l", requestFacts(r))
-	p.evidence(r)
 	p.blames(r.Blames)
+	p.calls(d)
+	p.sources(r)
 	p.process(r.Process)
 	p.phases(r.Phases)
 	if d.Profile.Total() == 0 {
 		p.heading("This profile has no samples.")
 	} else {
-		view := cmp.Or(d.View, report.CriticalView)
-		p.breakdown(fmt.Sprintf("States (%s view)", view), d.Profile, 1, func(s report.Sample) string { return string(s.State) })
-		p.stacks(fmt.Sprintf("Heaviest stacks (%s view), innermost call first", view), d.Profile)
+		view := d.ViewName()
+		p.breakdown(fmt.Sprintf("States (%s)", view), d.Profile, 1, func(s report.Sample) string { return string(s.State) })
+		p.stacks(fmt.Sprintf("Heaviest stacks (%s), innermost call first", view), d.Profile)
 	}
 	p.logs(r.Logs)
 }
@@ -38,6 +43,12 @@ func requestFacts(r *report.Report) facts {
 		report.InProgress:  " so far, and still running",
 		report.Interrupted: " when last saved; interrupted, as the process died first",
 	}[r.State])
+	if r.Culprit != "" {
+		f.add("culprit", culprit(r.Summary))
+	}
+	if r.HeldUp > 0 {
+		f.add("held up", document.Plural(r.HeldUp, "request"))
+	}
 	f.add("status", r.Status)
 	f.add("cancelled", r.Cancelled)
 	f.add("start", r.Start.UTC().Format(timeLayout))
@@ -66,12 +77,19 @@ func requestFacts(r *report.Report) facts {
 	return f
 }
 
-func (p *page) evidence(r *report.Report) {
+func culprit(s report.Summary) string {
+	if s.CulpritID == "" {
+		return document.Culprit(s)
+	}
+	return document.Culprit(s) + " (requests/" + s.CulpritID + ")"
+}
+
+func (p *page) sources(r *report.Report) {
 	meaning := map[report.Source]string{
-		report.Exact:    "exact: times and stacks from the timeline",
-		report.Sampled:  "sampled: times from the timeline, stacks from the nearest sample",
-		report.Tick:     fmt.Sprintf("ticks: %s, each standing for about %s", plural(r.Ticks, "sample"), document.Duration(r.TickGap)),
-		report.Inferred: "inferred from ticks: a wait, shared among the goroutines it may have been for",
+		report.Exact:    "exact: times and stacks from the recorder",
+		report.Sampled:  "sampled stacks: times from the recorder, stacks from the nearest sample",
+		report.Tick:     fmt.Sprintf("sampled: %s, each standing for about %s", document.Plural(r.Ticks, "sample"), document.Duration(r.TickGap)),
+		report.Inferred: "inferred from samples: a wait, shared among the goroutines it may have been for",
 		report.NoSource: "not observed",
 	}
 	sums := map[string]int64{}
@@ -79,7 +97,7 @@ func (p *page) evidence(r *report.Report) {
 		sums[cmp.Or(meaning[iv.Source], string(iv.Source))] += int64(iv.Duration())
 	}
 	if len(sums) > 0 {
-		p.heading("Evidence")
+		p.heading("Sources (a sample is one look at the request's stacks; the recorder is Go's flight recorder)")
 		p.shares(sums, int64(r.Duration))
 	}
 }
@@ -87,25 +105,40 @@ func (p *page) evidence(r *report.Report) {
 func (p *page) blames(blames []report.Blame) {
 	for i, b := range blames {
 		if i == 0 {
-			p.heading("Who caused the waits")
+			p.heading("Holders (who had what the request waited for)")
 		} else {
 			p.line("")
 		}
-		p.line("  The request waited %s at", document.Duration(b.Waited))
-		p.stack(b.Wait)
+		if i == 0 || b.Waited != blames[i-1].Waited || !slices.EqualFunc(b.Wait, blames[i-1].Wait, func(f, g *report.Frame) bool { return *f == *g }) {
+			p.line("  The request waited %s at", document.Duration(b.Waited))
+			p.stack(b.Wait)
+		}
 		holder := "Another goroutine"
 		if b.Goroutine != 0 {
 			holder = fmt.Sprintf("Goroutine %d", b.Goroutine)
 		}
-		if b.RequestID != "" {
-			holder += fmt.Sprintf(", working for %s (request %s),", cmp.Or(b.RequestName, "another request"), b.RequestID)
+		if name := cmp.Or(b.RequestName, "another request"); b.RequestID != "" {
+			holder += fmt.Sprintf(", working for %s (request %s),", name, b.RequestID)
+		} else if b.RequestName != "" {
+			holder += ", working for " + name + ","
 		}
-		if len(b.Doing) == 0 {
-			p.line("  %s held it up for %s; what it was doing was not observed", holder, document.Duration(b.Held))
-		} else {
-			p.line("  %s held it up for %s, and spent %s of that at", holder, document.Duration(b.Held), document.Duration(b.DoingFor))
-			p.stack(b.Doing)
+		p.line("  %s %s.", holder, document.Holding(b))
+		if facts := document.HolderFacts(b); facts != "" {
+			p.line("  %s", facts)
 		}
+		if len(b.Taken) > 0 {
+			p.line("  It took hold at")
+			p.stack(b.Taken)
+		}
+		switch {
+		case len(b.Doing) > 0 && b.DoingFor > 0:
+			p.line("  Meanwhile it spent %s at", document.Duration(b.DoingFor))
+		case len(b.Doing) > 0:
+			p.line("  It was seen at")
+		case b.Activity == "" && b.Ended == 0:
+			p.line("  What it was doing meanwhile was not observed.")
+		}
+		p.stack(b.Doing)
 		if len(b.Released) > 0 {
 			p.line("  It let go at")
 			p.stack(b.Released)

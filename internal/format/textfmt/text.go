@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tailprof/tailprof/internal/format/document"
+	"github.com/tailprof/tailprof/internal/stack"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -20,7 +21,7 @@ const timeLayout = "2006-01-02T15:04:05.000Z07:00"
 // Write writes d, most telling part first. It lists only the heaviest stacks
 // and functions, and says how much it left out.
 func Write(w io.Writer, d *document.Document) error {
-	p := &page{out: bufio.NewWriter(w), amount: d.Amount}
+	p := &page{out: bufio.NewWriter(w), amount: d.Amount, app: d.App}
 	notes := d.Notes
 	switch {
 	case d.Base != nil:
@@ -30,6 +31,9 @@ func Write(w io.Writer, d *document.Document) error {
 		notes = slices.Concat(d.Report.Notes, notes)
 	default:
 		p.profile(d)
+	}
+	if caveat := d.Caveat(); caveat != "" {
+		notes = append(slices.Clip(notes), caveat)
 	}
 	if len(notes) > 0 {
 		p.heading("Notes")
@@ -44,8 +48,10 @@ func Write(w io.Writer, d *document.Document) error {
 
 // page is the only way to the output, and makes all text harmless.
 type page struct {
-	out    *bufio.Writer
-	amount func(int64) string
+	out     *bufio.Writer
+	app     stack.App
+	amount  func(int64) string
+	verdict string // of the request, if the profile is of one
 }
 
 func (p *page) line(format string, args ...any) {
@@ -97,8 +103,14 @@ func (f *facts) addDuration(name string, d time.Duration, remark string) {
 
 func (p *page) profile(d *document.Document) {
 	p.line("%s", cmp.Or(d.Title, "Profile"))
+	if d.Summary != "" {
+		p.line("%s", d.Summary)
+	}
 	total := d.Profile.Total()
 	var f facts
+	f.add("service", d.Origin.Service)
+	f.add("instance", d.Origin.Instance)
+	f.add("build", d.Origin.Build)
 	if d.CPU() {
 		f.add("total", p.amount(total)+" of CPU time")
 	} else {

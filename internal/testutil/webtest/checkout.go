@@ -55,7 +55,15 @@ func checkout() *report.Report {
 			Wait: pooling, Waited: 6 * s, Goroutine: 12, Held: 5 * s, DoingFor: 4 * s,
 			Doing:    slices.Concat(own("nightlyReport", "report.go", 61), std("time/sleep.go", "time.Sleep")),
 			Released: own("nightlyReport", "report.go", 66), RequestID: BackendID, RequestName: "nightly report",
+			Resource: "the orders pool", Units: 8, Taken: own("nightlyReport", "report.go", 58), For: 42 * s, Activity: "sleeping",
 		}},
+		Calls: []report.Call{
+			{Kind: "grpc", Target: "stock:443", What: "/stock.Stock/Reserve", Count: 1, Total: 3 * s, Longest: 3 * s, Spans: []report.CallSpan{{Start: 7 * s, End: 10 * s}}},
+			{
+				Kind: "sql", Target: "orders", What: "SELECT price FROM items WHERE id = ?", Count: 3, Errors: 1, Total: s / 2, Longest: s / 4,
+				Spans: []report.CallSpan{{End: s / 4}, {Start: s / 2, End: s * 5 / 8}},
+			},
+		},
 		Process: report.Process{GCCycles: 3, GCPause: 2 * time.Millisecond, Goroutines: 412, OtherSlow: 7, Estimated: true},
 		Phases:  []report.Phase{{Name: "save order", Start: s, End: 7 * s}, {Name: "INSERT orders", Start: s, End: 7 * s, SpanID: "00f067aa0ba902b8"}},
 		Tags:    map[string]string{"tenant": "acme"},
@@ -63,8 +71,9 @@ func checkout() *report.Report {
 			{At: s, Level: "DEBUG", Message: "priced the cart", Attrs: "items=3"},
 			{At: 7 * s, Level: "WARN", Message: "the pool is exhausted", Attrs: "open=10"},
 		},
-		Notes: []string{"The timeline began 1 s into the request."},
+		Notes: []string{"The recorder began 1 s into the request."},
 	}
+	r.Culprit, r.CulpritID = "nightly report in shop.nightlyReport", BackendID
 	r.TraceID, r.Status = TraceID, "504"
 	r.Verdict = "6 s of 10 s waiting for a database/sql connection at orders.go:88"
 	return r

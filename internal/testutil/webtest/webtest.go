@@ -70,7 +70,7 @@ func Shop(t testing.TB) web.Config {
 		young.State, young.Status, young.Verdict = report.InProgress, "", ""
 		return []report.Summary{hung, young}
 	}
-	c.Stats.SetSource("ticks", true, "every 10 ms while a request is at risk")
+	c.Stats.SetSource("ticks", true, "a sample every 10 ms while a request nears its threshold")
 	c.Stats.SetSource("timeline", false, "another flight recorder is running")
 	c.Stats.Counter("dropped_captures", "Slow requests that the queue had no room for.").Add(3)
 	c.Stats.Gauge("disk_bytes", "Size of the saved profiles.", func() float64 { return 5 << 20 })
@@ -101,6 +101,7 @@ func Simple(id, name string, after, took time.Duration, cause string, stack repo
 func reports() []*report.Report {
 	backend := Simple(BackendID, "/stock.Stock/Reserve", 7*time.Second, 2900*time.Millisecond, "waiting for a mutex at stock.go:17", locking)
 	backend.TraceID, backend.Service, backend.Instance, backend.Status = TraceID, "stock", "stock-55c1-1", "OK"
+	backend.Culprit, backend.CulpritProbable, backend.HeldUp = "stock.recount", true, 12
 
 	empty := Simple(EmptyID, "GET /blink", -time.Minute, 600*time.Millisecond, "not observed", report.Stack{{Func: report.UnobservedFrame}})
 	empty.Critical[0].State, empty.Critical[0].Source = report.Unobserved, report.NoSource
@@ -113,6 +114,10 @@ func reports() []*report.Report {
 	hostile.Tags, hostile.Phases = map[string]string{Hostile: Hostile}, []report.Phase{{Name: Hostile, End: time.Second}}
 	hostile.Logs = []report.LogRecord{{Level: Hostile, Message: Hostile, Attrs: Hostile}}
 	hostile.Blames = []report.Blame{{Wait: nasty, Doing: nasty, Released: nasty, RequestID: CheckoutID, RequestName: Hostile}}
+	hostile.Blames[0].Resource, hostile.Blames[0].Activity, hostile.Blames[0].Taken, hostile.Culprit = Hostile, Hostile, nasty, Hostile
+	hostile.Calls = []report.Call{{
+		Kind: Hostile, Target: Hostile, What: Hostile, Count: 1, Profile: "javascript:alert(1)//" + Hostile, Spans: []report.CallSpan{{End: time.Second}},
+	}}
 
 	all := []*report.Report{checkout(), backend, empty, hostile}
 	for i := range IncidentSize {

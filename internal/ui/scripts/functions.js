@@ -1,5 +1,5 @@
 /** @import { Frame, Func, Model, Sample } from "./model.js" */
-import { button, byId, el } from "./dom.js";
+import { button, byId, el, every } from "./dom.js";
 import { fullPlace, shortPlace } from "./model.js";
 import { amount, percent, signedAmount } from "./words.js";
 
@@ -113,8 +113,10 @@ export class FunctionTable {
     if (rows.length === 0) place.replaceChildren(el("p", "hint", found ? "No function matches the search." : "There are no samples."));
     if (rows.length > this.limit) {
       place.append(el("p", "actions", button("", `Show more (${rows.length - this.limit} left)`, () => {
+        const next = this.limit;
         this.limit += MORE_FUNCTIONS;
         this.draw();
+        every("#functions td button")[next]?.focus();
       })));
     }
   }

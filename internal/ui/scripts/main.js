@@ -17,6 +17,10 @@ export function main() {
   const profile = embedded("profile");
   if (profile) new ProfilePage(profile);
 
+  // The server never sees a URL's fragment, but a redirect inherits that of the form.
+  const login = document.querySelector("form.login");
+  if (login instanceof HTMLFormElement) login.addEventListener("submit", () => (login.action = login.action.split("#")[0] + location.hash));
+
   document.addEventListener("keydown", (event) => {
     const search = document.getElementById("find") ?? document.getElementById("lookup");
     if (event.key !== "/" || event.target instanceof HTMLInputElement || !search) return;

@@ -19,7 +19,8 @@
  *
  * @typedef {{name: string, role: string, id: number, intervals: Interval[]}} Lane
  * @typedef {{name: string, start: number, end: number, span: string}} Phase
- * @typedef {{duration: number, threshold: number, lanes: Lane[], critical: Interval[], phases: Phase[]}} RequestData
+ * @typedef {{kind: string, target: string, what: string, count: number, spans: Span[]}} Calls Like calls.
+ * @typedef {{duration: number, threshold: number, lanes: Lane[], critical: Interval[], phases: Phase[], calls: Calls[]}} RequestData
  *
  * @typedef {object} ProfileData
  * @property {string} unit
@@ -115,7 +116,8 @@ export function shortPlace(frame) {
 
 /**
  * Returns the frames whose function or file holds the text, in any case. A text
- * that none holds is tried as a regular expression.
+ * that none holds is tried as a regular expression, and one in double quotes
+ * is a function's whole name.
  * @param {Frame[]} frames
  * @param {string} text
  * @returns {Set<Frame> | null} null if there is nothing to look for.
@@ -123,6 +125,11 @@ export function shortPlace(frame) {
 export function findFrames(frames, text) {
   const wanted = text.trim().toLowerCase();
   if (!wanted) return null;
+  const whole = /^"(.*)"$/s.exec(text.trim())?.[1];
+  if (whole) {
+    const named = frames.filter(({ func }) => func.name === whole);
+    return new Set(named.length > 0 ? named : frames.filter(({ func }) => func.short === whole));
+  }
   const matching = (/** @type {(text: string) => boolean} */ test) =>
     new Set(frames.filter((frame) => test(frame.func.name) || test(frame.func.short) || test(fullPlace(frame))));
   const found = matching((name) => name.toLowerCase().includes(wanted));

@@ -31,6 +31,8 @@ export class ProfilePage {
   #tree = remembered();
   /** @type {ReturnType<typeof remembered<Set<Frame> | null>>} */
   #found = remembered();
+  /** Whether the last change was a letter of a search. */
+  #typing = false;
 
   /** @param {ProfileData} data */
   constructor(data) {
@@ -58,9 +60,20 @@ export class ProfilePage {
       line.addEventListener("click", () => {
         if (getSelection()?.isCollapsed) this.reveal(line.dataset.find ?? ""); // else the reader is copying it
       });
+      line.addEventListener("keydown", (event) => {
+        if (event.key !== "Enter" && event.key !== " ") return;
+        event.preventDefault();
+        this.reveal(line.dataset.find ?? "");
+      });
     }
-    this.search.addEventListener("input", () => this.change({ find: this.search.value }, false));
+    // Back undoes a search as a whole, not letter by letter.
+    this.search.addEventListener("input", () => {
+      this.change({ find: this.search.value }, !this.#typing);
+      this.#typing = true;
+    });
+    this.search.addEventListener("change", () => (this.#typing = false));
     window.addEventListener("popstate", () => {
+      this.#typing = false;
       this.state = readState(this.model);
       this.draw();
     });
@@ -71,6 +84,7 @@ export class ProfilePage {
    * @param {boolean} [undoable]
    */
   change(change, undoable = true) {
+    this.#typing = false;
     this.state = { ...this.state, ...change };
     this.draw();
     writeState(this.model, this.state, undoable);
@@ -90,7 +104,8 @@ export class ProfilePage {
 
   /** @param {string} name Of a function to show in the flame graph. */
   reveal(name) {
-    this.change({ find: name, zoom: "" });
+    this.change({ find: `"${name}"`, zoom: "" });
+    byId("flame").focus({ preventScroll: true });
     (byId("flame").querySelector(".match") ?? byId("flame")).scrollIntoView({ block: "center" });
   }
 
@@ -106,11 +121,16 @@ export class ProfilePage {
     this.drawControls();
 
     const scope = [];
+    // A chip goes when it is pressed, so it hands the keyboard on.
+    const chip = (/** @type {string} */ label, /** @type {Partial<State>} */ change) => button("chip", label, () => {
+      this.change(change);
+      byId("flame").focus({ preventScroll: true });
+    });
     if (state.range) {
       const [from, to] = state.range;
-      scope.push(button("chip", `${duration(from, 4)} to ${duration(to, 4)} ×`, () => this.change({ range: null })));
+      scope.push(chip(`${duration(from, 4)} to ${duration(to, 4)} ×`, { range: null }));
     }
-    if (focus !== root) scope.push(button("chip", "Reset zoom ×", () => this.change({ zoom: "" })));
+    if (focus !== root) scope.push(chip("Reset zoom ×", { zoom: "" }));
     byId("flame-scope").replaceChildren(...scope);
 
     const matched = found && samples.reduce((sum, { stack, value }) => sum + (stack.some((frame) => found.has(frame)) ? value : 0), 0);

@@ -88,8 +88,9 @@ export class Scatter {
   dot(point, cx, cy) {
     const rank = this.causes.findIndex(([cause]) => cause === point.cause);
     const circle = svgEl("circle", { cx, cy, r: 5, class: `${rank < 0 ? "cause-other" : `cause-${rank}`}${point.done ? "" : " open"}` });
+    const href = (this.element.dataset.link ?? "").replace("requests/ID", `requests/${encodeURIComponent(point.id)}`);
     // The list below has the same links, for the keyboard.
-    const link = svgEl("a", { href: `${this.element.dataset.base}requests/${encodeURIComponent(point.id)}`, tabindex: -1 }, circle);
+    const link = svgEl("a", { href, tabindex: -1 }, circle);
     link.addEventListener("mousemove", (event) => showTooltip(event, [
       el("div", "name", point.name),
       el("div", "", el("b", "", duration(point.duration)), point.done ? "" : ", unfinished", ` at ${clockText(point.start, true)} UTC`),

@@ -8,7 +8,7 @@ import { duration, plural, roundStep } from "./words.js";
 const FIRST_TRACKS = 18;
 const MORE_TRACKS = 100;
 const SHORTEST_WINDOW = 1000;
-const TICK_PIXELS = 90;
+const MARK_PIXELS = 90;
 
 /** A lane per goroutine, over time. */
 export class Timeline {
@@ -35,7 +35,11 @@ export class Timeline {
     this.selection = el("div", "selection");
     this.footer = el("p", "actions");
     this.element.append(this.names, this.plot);
-    this.element.after(this.footer);
+    this.described = el("div", "described");
+    this.described.ariaLive = "polite";
+    /** @type {Piece | null} The piece that the arrow keys are on. */
+    this.picked = null;
+    this.element.after(this.described, this.footer);
     this.listen();
   }
 
@@ -78,8 +82,13 @@ export class Timeline {
       "0": () => this.onChange({ range: null, window: null }),
       ArrowLeft: () => this.pan(-0.2),
       ArrowRight: () => this.pan(0.2),
-      Enter: () => this.onChange({ range: this.window }),
-      Escape: () => this.onChange({ range: null }),
+      ArrowDown: () => this.step(1),
+      ArrowUp: () => this.step(-1),
+      Enter: () => this.onChange({ range: this.picked ? [this.picked.start, this.picked.end] : this.window }),
+      Escape: () => {
+        this.pick(null);
+        this.onChange({ range: null });
+      },
     };
     this.element.addEventListener("keydown", (event) => {
       if (!(event.key in keys) || event.altKey || event.ctrlKey || event.metaKey) return;
@@ -99,6 +108,21 @@ export class Timeline {
   /** @param {number} x */
   timeAt(x) {
     return Math.round(this.window[0] + (x / this.plot.clientWidth) * this.length);
+  }
+
+  /** @param {number} by Pieces, in the order in which they are drawn. */
+  step(by) {
+    const pieces = [...this.drawn.values()].map(({ piece }) => piece);
+    this.pick(pieces[clamp(pieces.findIndex((piece) => piece === this.picked) + by, 0, pieces.length - 1)] ?? null);
+  }
+
+  /** @param {Piece | null} picked */
+  pick(picked) {
+    this.picked = picked;
+    for (const [element, { piece }] of this.drawn) {
+      if (element instanceof Element) element.classList.toggle("picked", piece === picked);
+    }
+    this.described.replaceChildren(...(picked?.describe() ?? []));
   }
 
   zoomIn() {
@@ -173,7 +197,10 @@ export class Timeline {
     }));
     this.drawn.clear();
     const width = this.plot.clientWidth;
-    this.plot.replaceChildren(this.axis(width), ...tracks.map((track) => this.track(track, width)), this.selection);
+    this.plot.replaceChildren(this.axis(width),
+      // A narrow window has no room beside the tracks, and shows these names above them.
+      ...tracks.flatMap((track) => [el("div", "above", track.name), this.track(track, width)]), this.selection);
+    this.pick(null);
     const { threshold } = this.request;
     if (threshold > this.window[0] && threshold < this.window[1]) {
       this.plot.append(this.place(el("div", "threshold", el("span", "", "slow from here")), threshold));
@@ -185,13 +212,14 @@ export class Timeline {
     this.footer.replaceChildren(button("", `Show more (${plural(left, "lane")} left)`, () => {
       this.limit += MORE_TRACKS;
       this.draw();
+      this.element.focus({ preventScroll: true });
     }));
   }
 
   /** @param {number} width */
   axis(width) {
     const [from, to] = this.window;
-    const step = roundStep((this.length * TICK_PIXELS) / Math.max(width, TICK_PIXELS));
+    const step = roundStep((this.length * MARK_PIXELS) / Math.max(width, MARK_PIXELS));
     const figures = Math.max(3, Math.ceil(Math.log10(to / step)) + 1);
     const axis = el("div", "axis");
     for (let at = Math.ceil(from / step) * step; at < to - step / 2; at += step) {

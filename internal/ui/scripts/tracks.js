@@ -1,6 +1,6 @@
 // The rows of the timeline, and what is drawn in them.
 
-/** @import { Interval, Model, Phase, RequestData, Span } from "./model.js" */
+/** @import { Calls, Interval, Model, Phase, RequestData, Span } from "./model.js" */
 import { el } from "./dom.js";
 import { shortPlace } from "./model.js";
 import { legendEntry } from "./tooltip.js";
@@ -22,7 +22,7 @@ import { SOURCE_NAMES, STATE_NAMES, duration, plural } from "./words.js";
  */
 
 const MOST_TIP_FRAMES = 12;
-const FIRST_PHASE_ROWS = 4;
+const FIRST_PACKED_ROWS = 4;
 
 /** @param {{start: number, end: number}} span */
 function spanInWords({ start, end }) {
@@ -79,35 +79,64 @@ function laneTrack(model, name, kind, intervals) {
 }
 
 /**
- * Packs phases and spans into as few rows as keep them apart.
- * @param {Phase[]} phases
+ * Packs pieces into as few rows as keep them apart.
+ * @param {string} kind
+ * @param {Piece[]} all
  */
-function phaseTracks(phases) {
+function packedTracks(kind, all) {
   /** @type {Track[]} */
   const tracks = [];
-  for (const phase of phases.toSorted((a, b) => a.start - b.start || b.end - a.end)) {
-    let track = tracks.find(({ pieces }) => pieces[pieces.length - 1].end <= phase.start);
-    if (!track) tracks.push((track = { name: tracks.length ? "" : "phases", kind: "phases", pieces: [] }));
-    track.pieces.push({
-      start: phase.start,
-      end: phase.end,
-      className: "phase",
-      label: () => phase.name,
-      describe: () => [
-        el("div", "name", phase.name),
-        el("div", "", spanInWords(phase)),
-        el("div", "faint", phase.span ? `span ${phase.span}` : "a child context"),
-      ],
-    });
+  for (const piece of all.toSorted((a, b) => a.start - b.start || b.end - a.end)) {
+    let track = tracks.find(({ pieces }) => pieces[pieces.length - 1].end <= piece.start);
+    if (!track) tracks.push((track = { name: tracks.length % FIRST_PACKED_ROWS ? "" : kind, kind, pieces: [] }));
+    track.pieces.push(piece);
   }
   return tracks;
+}
+
+/**
+ * @param {Phase} phase
+ * @returns {Piece}
+ */
+function phasePiece(phase) {
+  return {
+    start: phase.start,
+    end: phase.end,
+    className: "phase",
+    label: () => phase.name,
+    describe: () => [
+      el("div", "name", phase.name),
+      el("div", "", spanInWords(phase)),
+      el("div", "faint", phase.span ? `span ${phase.span}` : "a child context"),
+    ],
+  };
+}
+
+/**
+ * @param {Calls} calls
+ * @returns {Piece[]}
+ */
+function callPieces({ kind, target, what, count, spans }) {
+  const drawn = spans.length < count ? `, of which ${spans.length} are drawn` : "";
+  return spans.map(([start, end]) => ({
+    start,
+    end,
+    className: "call",
+    label: () => `${target} ${what}`,
+    describe: () => [
+      el("div", "name", `${kind} ${target}`),
+      el("code", "", what),
+      el("div", "", spanInWords({ start, end })),
+      el("div", "faint", count > 1 ? `One of ${plural(count, "like call")}${drawn}` : ""),
+    ],
+  }));
 }
 
 /**
  * @param {Interval[]} intervals
  * @returns {Track}
  */
-function evidenceTrack(intervals) {
+function sourceTrack(intervals) {
   /** @type {{start: number, end: number, source: string}[]} */
   const runs = [];
   for (const { start, end, source } of intervals) {
@@ -124,7 +153,7 @@ function evidenceTrack(intervals) {
       describe: () => [el("div", "name", name), el("div", "", spanInWords(run))],
     };
   });
-  return { name: "evidence", kind: "evidence", pieces };
+  return { name: "source", kind: "source", pieces };
 }
 
 /**
@@ -136,8 +165,9 @@ export function tracksOf(model, request) {
   const lanes = request.lanes.map((lane) =>
     laneTrack(model, (lane.name || lane.role) + (lane.id ? ` #${lane.id}` : ""), lane.role, lane.intervals));
   const critical = lanes.length > 1 ? [laneTrack(model, "critical path", "critical", request.critical)] : [];
-  const phases = phaseTracks(request.phases);
-  return [evidenceTrack(request.critical), ...phases.splice(0, FIRST_PHASE_ROWS), ...critical, ...lanes, ...phases];
+  const packed = [packedTracks("phases", request.phases.map(phasePiece)), packedTracks("calls", request.calls.flatMap(callPieces))];
+  const first = packed.flatMap((tracks) => tracks.splice(0, FIRST_PACKED_ROWS));
+  return [sourceTrack(request.critical), ...first, ...critical, ...lanes, ...packed.flat()];
 }
 
 /**

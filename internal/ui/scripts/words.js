@@ -14,6 +14,13 @@ export function duration(ns, figures = 3) {
   return `${Number((rounded / scale).toPrecision(figures))} ${unit}`;
 }
 
+/** @param {number} size */
+function byteSize(size) {
+  const units = ["bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
+  for (; Math.abs(size) >= 1024; size /= 1024) units.shift();
+  return `${Math.abs(size) >= 100 ? Math.round(size) : Number(size.toPrecision(3))} ${units[0]}`;
+}
+
 /**
  * @param {number} value
  * @param {string} unit
@@ -21,6 +28,7 @@ export function duration(ns, figures = 3) {
 export function amount(value, unit) {
   if (unit === "nanoseconds") return duration(value);
   if (unit === "samples") return plural(value, "sample");
+  if (unit === "bytes") return byteSize(value);
   return value.toLocaleString("en") + (unit === "count" ? "" : ` ${unit}`);
 }
 
@@ -64,7 +72,7 @@ export const SOURCE_NAMES = {
   exact: "exact",
   sampled: "exact times, sampled stack",
   tick: "sampled",
-  inferred: "inferred from samples",
+  inferred: "inferred: a wait, shared among the goroutines it may have been for",
   none: "not observed",
 };
 

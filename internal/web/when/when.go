@@ -99,6 +99,8 @@ func unix(whole, fraction string) (time.Time, error) {
 	n, err := strconv.ParseInt(whole, 10, 64)
 	switch digits := len(whole); {
 	case err != nil:
+	case n != 0 && digits < 9:
+		return time.Time{}, fmt.Errorf("is ambiguous, since it has no unit; write %[1]sm for %[1]s minutes ago, or a time like 2026-01-31T15:04:05Z", whole)
 	case digits <= 11:
 		part, _ := time.ParseDuration("0" + fraction + "s") // the pattern admits only numbers
 		return time.Unix(n, int64(part)).UTC(), nil

@@ -40,6 +40,7 @@ func TestBadTimesGetAMessage(t *testing.T) {
 	for want, texts := range map[string][]string{
 		"day or the month": {"01/02/2026", "1.2.26", "01-02-2026 10:00"},
 		"replace CST":      {"2026-01-31 15:04:05 CST"},
+		"it has no unit":   {"5", "1.5", "900", "2026", "86400"},
 		"seconds have 10":  {"176987184500", "20260131150405", "99999999999999999999"},
 		"write one like":   {"", "yesterday", "2026-02-30", "2026-01-31T25:00:00Z", "15:04", "now+1h", "now 1h", "15x", strings.Repeat("1", 5000)},
 	} {
