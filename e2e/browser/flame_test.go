@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/tailprof/tailprof/internal/format/document"
@@ -24,19 +23,20 @@ func TestRequestPageLeadsWithTheVerdictAndTheLine(t *testing.T) {
 	b.open(checkoutPage)
 	b.wantText("#verdict", "6 s of 10 s waiting for a database/sql connection at orders.go:88")
 	b.wantText("#hot li", "6 s", "shop.saveOrder orders.go:88")
-	b.wantText(".blame", "nightly report", "caused 5 s of the 6 s", "4 s in shop.nightlyReport report.go:61", "time.Sleep", "report.go:66")
+	b.wantText(".blame", "nightly report", "held 8 units of the orders pool for 5 s of the 6 s", "report.go:58", "holding for 42 s", "It was sleeping",
+		"4 s in shop.nightlyReport report.go:61", "time.Sleep", "report.go:66")
 	b.wantText("#facts", "POST /checkout", "504", "500 ms (0.5 × the SLA of 1 s)", "context deadline exceeded", "shop-7d9f", "v1.5.0", "tenant acme")
-	b.wantText("#notes", "The timeline began 1 s into the request.")
+	b.wantText("#notes", "The recorder began 1 s into the request.")
 	b.wantText("#coverage", "Exact 9 s (90.0%)", "Sampled 1 s (10.0%)")
 	b.wantText("#process", "GC pauses 2 ms", "runtime/metrics")
 	b.wantText("#logs", "+7 s WARN the pool is exhausted open=10")
 
 	var tops []float64
-	for _, part := range []string{"#verdict", "#facts", "#flame", "#timeline", "#functions", "#logs", "#downloads"} {
+	for _, part := range []string{"#verdict", "#facts", "#calls", "#flame", "#timeline", "#functions", "#logs", "#downloads"} {
 		tops = append(tops, b.rect(part, "").Y)
 	}
 	if !slices.IsSorted(tops) || tops[2] > 900 {
-		t.Errorf("the parts begin at %v: want them in order, and the flame graph on the first screen", tops)
+		t.Errorf("the parts begin at %v: want them in order, and the calls on the first screen", tops)
 	}
 
 	b.click("#hot li", "reserve.go:23")
@@ -76,7 +76,7 @@ func TestZoomAndSearchAreKeptInTheURL(t *testing.T) {
 	b.click(".box", "shop.reserve")
 	b.wantBox("shop.reserve", 0, 1)
 	b.wantText("#picked", "example.com/shop/reserve.go:23", "3 s, 30.0%")
-	b.do(chromedp.KeyEvent("/"), chromedp.KeyEvent("HTTP.SEND"))
+	b.press("/" + "HTTP.SEND")
 	b.wantText("#matched", "3 s, 30.0%")
 	b.wantText(".box.match", "http.(*Client).Do") // which the frame is folded into
 
@@ -86,11 +86,11 @@ func TestZoomAndSearchAreKeptInTheURL(t *testing.T) {
 
 	b.click(".chip", "Reset zoom")
 	b.wantBox("shop.reserve", 0.6, 0.9)
-	eval[chromedp.Void](b, `new Promise(done => { addEventListener("popstate", () => done()); history.back() })`)
+	b.back()
 	b.wantBox("shop.reserve", 0, 1)
 
 	for find, want := range map[string]string{"orders.go:88": "60.0%", "price%7Creserve": "40.0%", "(*DB).conn": "60.0%", "no(such": "No match"} {
-		eval[chromedp.Void](b, `new Promise(done => { onhashchange = () => done(); location.hash = "find=`+find+`&zoom=gone&range=x&view=y" })`)
+		b.run(`new Promise(done => { onhashchange = () => done(); location.hash = "find=` + find + `&zoom=gone&range=x&view=y" })`)
 		b.wantText("#matched", want)
 	}
 }
@@ -124,14 +124,15 @@ func TestFoldInvertAndColour(t *testing.T) {
 func TestFlameGraphByKeyboard(t *testing.T) {
 	b := shopTab(t)
 	b.open(checkoutPage)
-	b.do(chromedp.Focus(chromedp.ID("flame")), chromedp.KeyEvent(strings.Repeat(kb.ArrowDown, 3)+kb.ArrowRight+kb.ArrowRight))
+	b.focus("#flame")
+	b.press(strings.Repeat(kb.ArrowDown, 3) + kb.ArrowRight + kb.ArrowRight)
 	b.wantText("#picked", "price.go:12")
 	b.wantText(".box.picked", "shop.price")
-	b.do(chromedp.KeyEvent(kb.Enter))
+	b.press(kb.Enter)
 	b.wantBox("shop.price", 0, 1)
-	b.do(chromedp.KeyEvent(kb.ArrowUp))
+	b.press(kb.ArrowUp)
 	b.wantText("#picked", "checkout.go:40")
-	b.do(chromedp.KeyEvent(kb.Escape))
+	b.press(kb.Escape)
 	b.wantBox("shop.price", 0.9, 1)
 }
 
@@ -176,7 +177,8 @@ func TestNamesStayText(t *testing.T) {
 	for _, format := range []string{"", "?format=html"} {
 		b.open("/profiles/requests/" + webtest.HostileID + format)
 		b.hover(".box", "onerror")
-		check("h1", "#verdict", "#facts", "#flame", ".tooltip", "#timeline .names", ".piece.phase", "#functions", "#logs", ".blame")
+		check("h1", "#verdict", "#facts", "#flame", ".tooltip", "#timeline .names", ".piece.phase", "#functions", "#logs", ".blame", "#culprit", "#calls", ".piece.call")
+		b.wantCount(`a[href^="javascript"], a[href*="Zgotmpl"]`, 0)
 	}
 	b.open("/profiles/")
 	check("#requests", "#groups", "#scatter .legend")
@@ -188,15 +190,19 @@ func TestForeignProfilesKeepTheirUnits(t *testing.T) {
 	c := webtest.Shop(t)
 	heap := *c.Documents[0]
 	heap.Title, heap.Measure = "heap.pprof", document.Measure{Type: "inuse_space", Unit: "bytes"}
+	heap.Profile = &report.Profile{Unit: report.Count, Samples: slices.Clone(heap.Profile.Samples)}
+	heap.Profile.Samples[0].Value, heap.Profile.Samples[1].Value = 1536<<10, 512<<10
 	c.Documents = append(c.Documents, &heap)
 	b := newTab(t, serve(t, web.New(c)))
-	for title, want := range map[string]string{"bench.folded": "30 samples", "heap.pprof": "30 bytes"} {
+	for title, want := range map[string]string{"bench.folded": "30 samples", "heap.pprof": "1.5 MiB"} {
 		b.open("/profiles/")
 		b.follow("#files a", title)
 		b.wantBox("parser.parse", 0, 0.75)
 		b.wantText("#flame", want)
 		b.wantText("#hot", want)
+		b.wantCount("#caveat", 0)
 	}
+	b.wantText("#functions", "512 KiB")
 }
 
 func TestHTMLFileNeedsNoServer(t *testing.T) {

@@ -6,32 +6,22 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chromedp/chromedp"
-	"github.com/chromedp/chromedp/kb"
-
 	"github.com/tailprof/tailprof/internal/testutil/webtest"
 	"github.com/tailprof/tailprof/internal/web"
 )
-
-func (b *tab) submit(id, text string) {
-	b.t.Helper()
-	eval[chromedp.Void](b, find("#"+id, "")+".select()")
-	b.do(chromedp.Focus(chromedp.ID(id)), chromedp.KeyEvent(text))
-	b.leadsOn(chromedp.KeyEvent(kb.Enter))
-}
 
 func TestOneSearchBoxFindsIdsAndFunctions(t *testing.T) {
 	b := shopTab(t)
 	for _, id := range []string{"00-" + strings.ToUpper(webtest.TraceID) + "-00f067aa0ba902b7-01", " " + webtest.CheckoutID} {
 		b.open("/")
-		b.submit("lookup", id)
+		b.submit("#lookup", id)
 		b.wantText("h1", webtest.Checkout+" 10 s")
 	}
-	b.submit("lookup", "sendmail")
+	b.submit("#lookup", "sendmail")
 	b.wantCount("#requests a.row", 1)
-	b.submit("lookup", "nothing like it")
+	b.submit("#lookup", "nothing like it")
 	b.wantText("#requests", "No saved request matches", "drop a filter")
-	b.submit("lookup", "0123456789abcdef")
+	b.submit("#lookup", "0123456789abcdef")
 	b.wantText(".problem", "404", "faster than its threshold", "another replica")
 }
 
@@ -40,15 +30,15 @@ func TestOneIncidentIsOneRow(t *testing.T) {
 	b.open("/profiles/")
 	b.wantText("#hanging", "GET /export", "42 s")
 	b.wantCount("#hanging a.row", 1)
-	b.wantText("#groups", "POST /checkout 2,010 10 0.5% 13× waiting for a database/sql connection")
-	b.wantCount(".incident", 1)
-	b.wantText(".incident summary", "100 requests", "up to 5 s", "1 other route", "waiting for a mutex at stock.go:17")
+	b.wantText("#groups", "POST /checkout 2,010", "13× waiting for a database/sql connection")
+	b.wantCount(".folded", 1)
+	b.wantText(".folded summary", "100 requests", "up to 5 s", "1 other route", "waiting for a mutex at stock.go:17")
 
 	visible := `[...document.querySelectorAll("#requests a.row")].filter(e => e.checkVisibility()).length`
 	if got := eval[int](b, visible); got != webtest.Saved-webtest.IncidentSize {
 		t.Errorf("%d other rows", got)
 	}
-	b.click(".incident .count", "")
+	b.click(".folded .count", "")
 	if got := eval[int](b, visible); got != webtest.Saved {
 		t.Errorf("%d rows once it is opened", got)
 	}
@@ -58,7 +48,7 @@ func TestScatterCanBeClickedAndBrushed(t *testing.T) {
 	b := shopTab(t)
 	b.open("/profiles/")
 	b.wantCount("#scatter circle", webtest.Saved)
-	dot := func(id string) string { return `#scatter a[href$="` + id + `"] circle` }
+	dot := func(id string) string { return `#scatter a[href*="` + id + `"] circle` }
 	b.reach("#scatter", "")
 	slowest, later, earlier := b.rect(dot(webtest.CheckoutID), ""), b.rect(dot(webtest.BackendID), ""), b.rect(dot(webtest.EmptyID), "")
 	if !(earlier.X < slowest.X && slowest.X < later.X && slowest.Y < later.Y && later.Y < earlier.Y) {
@@ -66,7 +56,7 @@ func TestScatterCanBeClickedAndBrushed(t *testing.T) {
 	}
 
 	// Around the two requests of the trace, and above the 600 ms ones.
-	b.leadsOn(drag(earlier.X-10, slowest.Y-5, later.X+60, later.Y+20))
+	b.leadsOn(func() { b.drag(point{earlier.X - 10, slowest.Y - 5}, point{later.X + 60, later.Y + 20}) })
 	b.wantCount("#requests a.row", 2)
 	b.wantText(".filters", "from", "to", "min")
 	b.follow(".chip", "min")
@@ -83,7 +73,7 @@ func TestFilterByService(t *testing.T) {
 	b.open("/profiles/")
 	b.click("summary", "Filter")
 	b.click("input[name=service]", "")
-	b.do(chromedp.KeyEvent("stock"))
+	b.press("stock")
 	b.follow("button", "Apply")
 	b.wantCount("#requests a.row", 1)
 	b.wantText("#requests", "/stock.Stock/Reserve")
@@ -130,9 +120,9 @@ func TestPagesWorkBehindAPrefixAndASecret(t *testing.T) {
 	page := "/ops/slow/requests/" + webtest.CheckoutID + "?view=all"
 	b.open(page)
 	b.wantText(".problem", "403", "need the secret")
-	b.submit("secret", "wrong")
+	b.submit("#secret", "wrong")
 	b.wantText(".problem", "not accepted")
-	b.submit("secret", secret)
+	b.submit("#secret", secret)
 	if b.url() != page {
 		t.Errorf("signing in led to %s, want %s", b.url(), page)
 	}
@@ -140,7 +130,7 @@ func TestPagesWorkBehindAPrefixAndASecret(t *testing.T) {
 	if seen := eval[string](b, "document.documentElement.outerHTML + document.cookie + document.referrer"); strings.Contains(seen, "horse") || strings.Contains(seen, "tailprof_") {
 		t.Error("the page can see the secret or the session")
 	}
-	for tab, heading := range map[string]string{"Running": "Running now", "Groups": "Groups", "Status": "Status", "Slow requests": "Slow requests"} {
+	for tab, heading := range map[string]string{"Incidents": "Incidents", "Running": "Running now", "Groups": "Groups", "Status": "Status", "Slow requests": "Slow requests"} {
 		b.follow("nav a", tab)
 		b.wantText("h1", heading)
 	}

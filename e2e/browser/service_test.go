@@ -44,7 +44,7 @@ func TestFromATraceIdToTheGuiltyLineOfARealService(t *testing.T) {
 	for b.open("/"); !strings.Contains(b.text("#requests"), "GET /orders/{id} 200"); b.open("/") {
 		time.Sleep(100 * time.Millisecond) // until it is saved; the tab's deadline ends the wait
 	}
-	b.submit("lookup", traceparent)
+	b.submit("#lookup", traceparent)
 	b.wantText("#verdict", "sleeping", place)
 	b.wantText("#hot li", "loadOrders", place)
 	b.wantText("#facts", "GET /orders/{id}", "/orders/7", "100 ms", webtest.TraceID)
@@ -56,7 +56,7 @@ func TestFromATraceIdToTheGuiltyLineOfARealService(t *testing.T) {
 	b.wantText(".plot .handler", "loadOrders")
 	b.screenshot("real-request")
 
-	b.follow("#facts a", "GET /orders/{id}")
+	b.follow("#facts a[href*=groups]", "GET /orders/{id}")
 	b.wantText("#verdict", "1 of 1 requests slow")
 	b.wantText("#hot li", place)
 	b.follow("nav a", "Status")

@@ -2,6 +2,8 @@ package browser
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"net/http"
@@ -14,64 +16,85 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chromedp/cdproto/log"
-	"github.com/chromedp/cdproto/network"
-	"github.com/chromedp/cdproto/page"
-	"github.com/chromedp/cdproto/runtime"
-	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"github.com/tailprof/tailprof/internal/testutil/webtest"
 	"github.com/tailprof/tailprof/internal/web"
 )
 
-// chromium is the one browser that all tests share, or nil if there is none.
-var chromium context.Context
+// browser opens a tab. It tells watch of all that the tab's pages do wrong.
+type browser func(ctx context.Context, w *watch) (d driver, closeTab func(), err error)
+
+// driver is a tab of one kind of browser.
+type driver interface {
+	navigate(url string) error
+	// loading runs an action that loads another page, and waits for that page.
+	loading(action func()) error
+	// evaluate awaits a script's value, and stores it in result unless that is nil.
+	evaluate(script string, result any) error
+	// mouse moves along the points, with its button down from the first to the last if pressed is set.
+	mouse(pressed bool, points ...point) error
+	keys(text string) error // with the special keys of package kb
+	resize(width, height int) error
+	setScheme(scheme string) error
+	screenshot() (png []byte, err error)
+}
+
+type point struct{ x, y float64 }
+
+// shared is the one browser of all tests, or nil if there is none.
+var shared browser
 
 func TestMain(m *testing.M) {
-	stop, err := startChromium()
-	if err != nil {
+	start := startChromium
+	if os.Getenv("TAILPROF_BROWSER") == "firefox" {
+		start = startFirefox
+	}
+	open, stop, err := start()
+	switch {
+	case err == nil:
+		shared = open
+		defer stop()
+	case !errors.Is(err, exec.ErrNotFound) || os.Getenv("CI") != "":
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
-	defer stop()
 	m.Run()
 }
 
-func startChromium() (stop func(), err error) {
-	var path string
-	for _, name := range []string{os.Getenv("TAILPROF_CHROMIUM"), "chromium", "chromium-browser", "google-chrome"} {
+func lookPath(names ...string) (path string, err error) {
+	for _, name := range names {
 		if path, err = exec.LookPath(name); err == nil {
 			break
 		}
 	}
-	if err != nil {
-		if os.Getenv("CI") != "" {
-			return nil, fmt.Errorf("no Chromium: %w", err)
-		}
-		return func() {}, nil
-	}
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
-	if os.Geteuid() == 0 {
-		options = append(options, chromedp.NoSandbox)
-	}
-	allocator, stopAllocator := chromedp.NewExecAllocator(context.Background(), options...)
-	ctx, stopBrowser := chromedp.NewContext(allocator)
-	stop = func() { stopBrowser(); stopAllocator() }
-	if err := chromedp.Do(ctx); err != nil {
-		stop()
-		return nil, err
-	}
-	chromium = ctx
-	return stop, nil
+	return path, err
 }
 
-// tab is a browser tab on one origin. Its test fails on a console error, a
-// dialog, or a request that leaves the origin.
+// watch collects a tab's faults: a console error, a dialog, a part of a page
+// that fails to load, or a request that leaves the origin.
+type watch struct {
+	origin string
+	mu     sync.Mutex
+	faults []string
+}
+
+func (w *watch) fault(format string, args ...any) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.faults = append(w.faults, fmt.Sprintf(format, args...))
+}
+
+func (w *watch) request(url string) {
+	if !strings.HasPrefix(url, w.origin+"/") && !strings.HasPrefix(url, "data:") {
+		w.fault("a request left the origin: %s", url)
+	}
+}
+
+// tab is a browser tab on one origin. Its test fails on any fault.
 type tab struct {
 	t      testing.TB
-	ctx    context.Context
+	driver driver
 	origin string
 }
 
@@ -86,88 +109,77 @@ func shopTab(t testing.TB) *tab { return newTab(t, serve(t, web.New(webtest.Shop
 
 func newTab(t testing.TB, origin string) *tab {
 	t.Helper()
-	if chromium == nil {
-		t.Skip("Chromium is not installed")
+	if shared == nil {
+		t.Skip("the browser is not installed")
 	}
-	var (
-		mu       sync.Mutex
-		faults   []string
-		document string
-	)
-	ctx, closeTab := chromedp.NewContext(chromium, chromedp.WithListener(func(event any) {
-		mu.Lock()
-		defer mu.Unlock()
-		switch e := event.(type) {
-		case *runtime.EventExceptionThrown:
-			faults = append(faults, (&chromedp.ExceptionError{ExceptionDetails: e.ExceptionDetails}).Error())
-		case *runtime.EventConsoleAPICalled:
-			faults = append(faults, "the page wrote to the console")
-		case *page.EventJavascriptDialogOpening:
-			faults = append(faults, "a dialog opened: "+e.Message)
-		case *log.EventEntryAdded:
-			// Chromium logs an error page's own status.
-			if e.Entry.Source != "network" || e.Entry.URL != document {
-				faults = append(faults, fmt.Sprintf("%s: %s %s", e.Entry.Level, e.Entry.Text, e.Entry.URL))
-			}
-		case *network.EventRequestWillBeSent:
-			if e.Type == network.ResourceTypeDocument {
-				document = e.Request.URL
-			}
-			if url := e.Request.URL; !strings.HasPrefix(url, origin+"/") && !strings.HasPrefix(url, "data:") {
-				faults = append(faults, "a request left the origin: "+url)
-			}
-		}
-	}))
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
+	w := &watch{origin: origin}
+	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
+	t.Cleanup(cancel)
+	d, closeTab, err := shared(ctx, w)
+	if err != nil {
+		t.Fatal(err)
+	}
 	t.Cleanup(func() {
-		cancel()
 		closeTab()
-		mu.Lock()
-		defer mu.Unlock()
-		for _, fault := range faults {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		for _, fault := range w.faults {
 			t.Error(fault)
 		}
 	})
-	b := &tab{t, ctx, origin}
-	b.do(chromedp.EmulateViewport(1280, 900))
+	b := &tab{t, d, origin}
+	b.must(d.resize(1280, 900))
 	return b
 }
 
-func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {
+func (b *tab) must(err error) {
 	b.t.Helper()
-	if err := chromedp.Do(b.ctx, steps...); err != nil {
+	if err != nil {
 		b.t.Fatal(err)
 	}
 }
 
-func eval[T any](b *tab, script string) T {
+func eval[T any](b *tab, script string) (v T) {
 	b.t.Helper()
-	v, err := chromedp.Run(b.ctx, chromedp.Evaluate[T](script, chromedp.EvalAwaitPromise))
-	if err != nil {
+	if err := b.driver.evaluate(script, &v); err != nil {
 		b.t.Fatalf("%s: %v", script, err)
 	}
 	return v
 }
 
+func (b *tab) run(script string) {
+	b.t.Helper()
+	if err := b.driver.evaluate(script, nil); err != nil {
+		b.t.Fatalf("%s: %v", script, err)
+	}
+}
+
 func (b *tab) open(path string) {
 	b.t.Helper()
-	b.do(chromedp.Navigate(b.origin + path))
+	b.must(b.driver.navigate(b.origin + path))
 }
 
 // reopen loads the present URL afresh, as someone who was sent it would.
 func (b *tab) reopen() {
 	b.t.Helper()
 	link := b.url()
-	b.do(chromedp.Navigate("data:text/html,"))
+	b.must(b.driver.navigate("data:text/html,"))
 	b.open(link)
 }
 
-// leadsOn runs an action that loads another page, and waits for that page.
-func (b *tab) leadsOn(action chromedp.Action[chromedp.Void]) {
+func (b *tab) leadsOn(action func()) {
 	b.t.Helper()
-	if _, err := chromedp.RunResponse(b.ctx, action); err != nil {
-		b.t.Fatal(err)
-	}
+	b.must(b.driver.loading(action))
+}
+
+func (b *tab) press(keys string) {
+	b.t.Helper()
+	b.must(b.driver.keys(keys))
+}
+
+func (b *tab) focus(selector string) {
+	b.t.Helper()
+	b.run(find(selector, "") + ".focus()")
 }
 
 func (b *tab) url() string {
@@ -188,7 +200,7 @@ type rect struct {
 }
 
 // at returns the point at this share of the rectangle's width, halfway down.
-func (r rect) at(share float64) (x, y float64) { return r.X + share*r.Width, r.Y + r.Height/2 }
+func (r rect) at(share float64) point { return point{r.X + share*r.Width, r.Y + r.Height/2} }
 
 func (b *tab) rect(selector, text string) rect {
 	b.t.Helper()
@@ -198,37 +210,29 @@ func (b *tab) rect(selector, text string) rect {
 // reach scrolls an element into view and returns where it then is.
 func (b *tab) reach(selector, text string) rect {
 	b.t.Helper()
-	eval[chromedp.Void](b, find(selector, text)+`.scrollIntoView({block: "center"}); new Promise(requestAnimationFrame)`)
+	b.run(find(selector, text) + `.scrollIntoView({block: "center"}); new Promise(requestAnimationFrame)`)
 	return b.rect(selector, text)
-}
-
-func (b *tab) clickOn(selector, text string) chromedp.Action[chromedp.Void] {
-	b.t.Helper()
-	return chromedp.MouseClickXY(b.reach(selector, text).at(0.5))
 }
 
 func (b *tab) click(selector, text string) {
 	b.t.Helper()
-	b.do(b.clickOn(selector, text))
+	b.must(b.driver.mouse(true, b.reach(selector, text).at(0.5)))
 }
 
 func (b *tab) follow(selector, text string) {
 	b.t.Helper()
-	b.leadsOn(b.clickOn(selector, text))
+	at := b.reach(selector, text).at(0.5)
+	b.leadsOn(func() { b.must(b.driver.mouse(true, at)) })
 }
 
 func (b *tab) hover(selector, text string) {
 	b.t.Helper()
-	x, y := b.reach(selector, text).at(0.5)
-	b.do(chromedp.MouseEvent(chromedp.MouseMoved, x, y))
+	b.must(b.driver.mouse(false, b.reach(selector, text).at(0.5)))
 }
 
-func drag(x1, y1, x2, y2 float64) chromedp.Action[chromedp.Void] {
-	return chromedp.Steps(
-		chromedp.MouseEvent(chromedp.MousePressed, x1, y1, chromedp.ButtonLeft, chromedp.ClickCount(1)),
-		chromedp.MouseEvent(chromedp.MouseMoved, x2, y2, chromedp.ButtonLeft),
-		chromedp.MouseEvent(chromedp.MouseReleased, x2, y2, chromedp.ButtonLeft, chromedp.ClickCount(1)),
-	)
+func (b *tab) drag(from, to point) {
+	b.t.Helper()
+	b.must(b.driver.mouse(true, from, to))
 }
 
 func (b *tab) count(selector string) int {
@@ -272,4 +276,18 @@ func (b *tab) wantSpan(within, selector, text string, from, to float64) {
 func (b *tab) wantBox(name string, from, to float64) {
 	b.t.Helper()
 	b.wantSpan("#flame", ".box", name, from, to)
+}
+
+// submit replaces the text of an input, and sends its form.
+func (b *tab) submit(selector, text string) {
+	b.t.Helper()
+	b.run("{ const e = " + find(selector, "") + "; e.focus(); e.select() }")
+	b.press(text)
+	b.leadsOn(func() { b.press(kb.Enter) })
+}
+
+// quote returns text as a JavaScript string.
+func quote(text string) string {
+	quoted, _ := json.Marshal(text)
+	return string(quoted)
 }

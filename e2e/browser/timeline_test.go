@@ -5,7 +5,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/tailprof/tailprof/internal/testutil/webtest"
@@ -31,9 +30,7 @@ func TestTimelineRangeFiltersTheFlameGraph(t *testing.T) {
 	b := shopTab(t)
 	b.open(checkoutPage)
 	plot := b.reach(".plot", "")
-	x1, y := plot.at(0.6)
-	x2, _ := plot.at(1)
-	b.do(drag(x1, y, x2+10, y))
+	b.drag(plot.at(0.6), plot.at(1.01))
 	b.wantSpan(".plot", ".selection", "", 0.6, 1)
 	b.wantBox("shop.reserve", 0, 0.75)
 	b.wantBox("shop.saveOrder", 0.75, 1)
@@ -46,13 +43,14 @@ func TestTimelineRangeFiltersTheFlameGraph(t *testing.T) {
 	b.click("#zoom-reset", "")
 	b.wantBox("shop.saveOrder", 0, 0.6)
 	before := b.reach(".handler .piece.running", "")
-	b.do(chromedp.MouseClickXY(before.at(0.2)))
+	b.must(b.driver.mouse(true, before.at(0.2)))
 	b.wantBox("shop.price", 0, 1)
 	if after := b.rect(".handler .piece.running", ""); math.Abs(after.Y-before.Y) > 1 {
 		t.Errorf("the timeline moved from y=%v to %v under the pointer", before.Y, after.Y)
 	}
 
-	b.do(chromedp.Focus(chromedp.ID("timeline")), chromedp.KeyEvent("0+"+kb.ArrowRight+kb.Enter)) // 3.5 s to 8.5 s
+	b.focus("#timeline")
+	b.press("0+" + kb.ArrowRight + kb.Enter) // 3.5 s to 8.5 s
 	b.wantBox("shop.saveOrder", 0, 0.7)
 }
 

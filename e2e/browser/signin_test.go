@@ -1,0 +1,48 @@
+package browser
+
+import (
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/tailprof/tailprof/internal/testutil/webtest"
+	"github.com/tailprof/tailprof/internal/web"
+)
+
+func TestSigningInKeepsTheView(t *testing.T) {
+	c := webtest.Shop(t)
+	c.Authorize = web.Secret("one view")
+	b := newTab(t, serve(t, web.New(c)))
+	link := checkoutPage + "?service=shop#view=all&find=price"
+	b.open(link)
+	b.submit("#secret", "wrong")
+	b.submit("#secret", "one view")
+	if b.url() != link {
+		t.Errorf("signing in led to %s, want %s", b.url(), link)
+	}
+	b.wantText("#matched", "1 s, 7.1%")
+}
+
+func TestSigningInBehindAProxysPrefix(t *testing.T) {
+	for _, behind := range []string{"", "/", "/profiles", "/profiles/"} {
+		c := webtest.Shop(t)
+		c.Authorize = web.Secret("behind " + behind + ".")
+		backend, _ := url.Parse(serve(t, web.New(c)))
+		proxy := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+			r.SetURL(backend)
+			r.SetXForwarded()
+			r.Out.URL.Path = strings.ReplaceAll(behind+strings.TrimPrefix(r.In.URL.Path, "/ops/slow"), "//", "/")
+		}}
+		mux := http.NewServeMux()
+		mux.Handle("/ops/slow", proxy)
+		mux.Handle("/ops/slow/", proxy)
+		b := newTab(t, serve(t, mux))
+		b.open("/ops/slow?min=6s")
+		b.submit("#secret", "behind "+behind+".")
+		b.wantCount("#scatter circle", 1)
+		b.follow("#requests a.row", "")
+		b.wantText(".box.root", "10 s")
+	}
+}
