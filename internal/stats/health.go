@@ -48,6 +48,7 @@ var destinations = []fault{
 // count what a limit lets go by design, such as the victims of a storm.
 var losses = []fault{
 	{"dropped_periods", "the groups' totals could not be saved", "see the service's log for the error"},
+	{"dropped_counts", "slow requests went uncounted", "see the service's log for the error"},
 	{"dropped_ticks", "taking samples failed", "see the service's log for the error"},
 	{"dropped_native_faults", "taking samples of native threads failed", "see the service's log for the error"},
 	{"timeline_faults", "the recorder's trace could not be used", "see the service's log for the error"},
