@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/tailprof/tailprof"
-	"github.com/tailprof/tailprof/internal/store"
 	"github.com/tailprof/tailprof/internal/testutil/webtest"
 	"github.com/tailprof/tailprof/internal/web"
 	"github.com/tailprof/tailprof/middleware"
@@ -19,7 +18,7 @@ import (
 func stormTab(t *testing.T) *tab {
 	c := webtest.Shop(t)
 	c.Documents = nil
-	webtest.Storm(t, c.Store.(store.Store))
+	webtest.Storm(t, &c)
 	return newTab(t, serve(t, web.New(c)))
 }
 
@@ -57,8 +56,8 @@ func TestOneRouteOfAGroup(t *testing.T) {
 
 // With only saved requests to go by, as after a kill before the first period ends.
 func TestGroupsWithoutAPeriod(t *testing.T) {
-	c, s := webtest.Config()
-	webtest.Storm(t, s)
+	c, _ := webtest.Config()
+	webtest.Storm(t, &c)
 	b := newTab(t, serve(t, web.New(c)))
 	b.open("/profiles/groups")
 	b.wantText("#groups", "GET 3,000", "waiting for a database/sql connection")

@@ -21,7 +21,7 @@ func (e *Engine) newHandler(service string) http.Handler {
 	pages := web.New(web.Config{
 		Store: e.pipeline.Reader(e.storage.reader), Live: e.pipeline.Live, Status: e.stats.Snapshot,
 		Authorize: e.settings.Authorize, Public: func(r *http.Request) bool { return served(r) != nil },
-		Service: service, Stats: &e.stats, Logger: e.settings.Logger,
+		App: e.settings.AppPackages, Service: service, Stats: &e.stats, Logger: e.settings.Logger,
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if req := served(r); req != nil {

@@ -107,7 +107,7 @@ func (in *Incident) CulpritsOwn() int { return in.Requests - in.Victims }
 func (in *Incident) Tally() string {
 	text := humanize.Comma(int64(in.Saved)) + " of " + humanize.Comma(int64(in.Requests)) + " saved"
 	if own := in.CulpritsOwn(); own > 0 {
-		text += fmt.Sprintf(", counting the culprit's own %s", humanize.Comma(int64(own)))
+		text += fmt.Sprintf(" (with %s of the culprit's own)", humanize.Comma(int64(own)))
 	}
 	if in.Running > 0 {
 		text += fmt.Sprintf("; %s still running", humanize.Comma(int64(in.Running)))

@@ -42,7 +42,7 @@ func (h *handler) newExchange(w http.ResponseWriter, r *http.Request) *exchange 
 	x := &exchange{
 		location: locate(r),
 		ctx:      r.Context(), w: w, r: r, app: h.App,
-		params: newParams(r.URL.RawQuery, time.Now()),
+		params: newParams(r.URL.RawQuery, h.Now()),
 	}
 	x.format = strings.ToLower(x.params.text("format"))
 	if x.format == "" && !strings.Contains(r.Header.Get("Accept"), "text/html") {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/tailprof/tailprof/internal/format"
 	"github.com/tailprof/tailprof/internal/format/period"
-	"github.com/tailprof/tailprof/internal/store"
 	"github.com/tailprof/tailprof/internal/testutil/webtest"
 	"github.com/tailprof/tailprof/internal/web"
 )
@@ -33,7 +32,7 @@ type incidentList struct {
 
 func storm(t *testing.T) (c client, id string) {
 	config := webtest.Shop(t)
-	webtest.Storm(t, config.Store.(store.Store))
+	webtest.Storm(t, &config)
 	c = serve(t, web.New(config), "/profiles")
 	return c, decode[incidentList](c.get("/incidents?format=json")).Incidents[0].ID
 }
@@ -52,10 +51,10 @@ func TestIncidentsAreListedAndPaged(t *testing.T) {
 	}
 	c.get("/incidents?format=json&service=none").want(http.StatusOK, `{"incidents":[],"next":""}`)
 
-	sentence := "UTC, still going: 2,999 requests on 2 routes waited for a database/sql connection. The culprit is GET /export in shop.writeCSV.\n"
+	sentence := "Since 03:37:00 UTC, still going: 2,999 requests on 2 routes waited for a database/sql connection. The culprit is GET /export in shop.writeCSV.\n"
 	for _, path := range []string{"/", "/incidents"} {
 		a := c.get(path).want(http.StatusOK, "61 of 3,000 saved", "requests/"+webtest.ExportID, "incidents/"+in.ID, "100 requests on 2 routes waited for a mutex.")
-		if line := strings.SplitAfter(a.body, "\n")[0]; !strings.HasPrefix(line, "Since ") || !strings.HasSuffix(line, sentence) {
+		if line := strings.SplitAfter(a.body, "\n")[0]; line != sentence {
 			t.Errorf("%s begins %q", path, line)
 		}
 	}

@@ -42,6 +42,7 @@ type Config struct {
 	Service string
 	Stats   *stats.Set
 	Logger  *slog.Logger
+	Now     func() time.Time
 }
 
 const (
@@ -71,6 +72,9 @@ func New(c Config) http.Handler {
 	}
 	if c.Logger == nil {
 		c.Logger = slog.Default()
+	}
+	if c.Now == nil {
+		c.Now = time.Now
 	}
 	busy := c.Stats.Counter("dropped_queries", "Queries of /profiles turned away because too many were waiting.")
 	return &handler{

@@ -17,6 +17,8 @@ const (
 	maxStacks = 10
 	// A deep stack shows this many frames of each end.
 	tipFrames, rootFrames = 24, 6
+	// A holder's stack shows this many callers of the application's frame.
+	ownCallers = 2
 	// Longer names push their places out of line rather than everyone's.
 	maxNameColumn = 48
 )
@@ -178,7 +180,17 @@ func mentions(text, name string) bool {
 	})
 }
 
-func (p *page) stack(frames report.Stack) { p.frames(frames, 0) }
+// stack writes a holder's stack, without the plumbing that led to the application's code.
+func (p *page) stack(frames report.Stack) {
+	from := min(slices.Index(p.telling(frames), true), p.app.Place(frames)-ownCallers)
+	if from < ownCallers {
+		from = 0
+	}
+	p.frames(frames, from)
+	if from > 0 {
+		p.line("      … %s", document.Plural(from, "caller"))
+	}
+}
 
 // frames writes a stack from its tip out to the frame at from.
 func (p *page) frames(frames report.Stack, from int) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tailprof/tailprof/internal/store"
 	"github.com/tailprof/tailprof/internal/store/incident"
+	"github.com/tailprof/tailprof/internal/web"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -16,13 +17,15 @@ const (
 	StormCulprit = "GET /export in shop.writeCSV"
 )
 
-// Storm saves an incident that began a minute ago and still goes on. 2,999 requests
+// Storm adds to c an incident, and stops its clock a minute after that began. 2,999 requests
 // on two routes wait 1 s each for the pool, of which 60 are saved. One export of
 // 55 s holds it. All are grouped by their method.
-func Storm(t testing.TB, s store.Store) {
+func Storm(t testing.TB, c *web.Config) {
 	t.Helper()
 	const cause = "waiting for a database/sql connection at orders.go:88"
-	began := time.Since(Start) - time.Minute
+	const began = 30 * time.Minute
+	s := c.Store.(store.Store)
+	c.Now = func() time.Time { return Start.Add(began + time.Minute) }
 	export := Simple(ExportID, "GET /export", began, 55*time.Second, "sleeping at export.go:31", own("writeCSV", "export.go", 31))
 	export.HeldUp = 2999
 	all := []*report.Report{export}
