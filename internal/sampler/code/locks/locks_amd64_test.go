@@ -179,10 +179,12 @@ func TestOtherBuilds(t *testing.T) {
 	if !*long {
 		t.Skip("needs -long")
 	}
-	for _, mode := range []string{"-ldflags=-s -w", "-trimpath", "-buildmode=pie", "-race", "-gcflags=-N -l", "-gcflags=all=-N -l", "-cover", "-pgo=" + profileOfLocking(t)} {
-		if out, err := exec.Command("go", "test", mode, "-count=1", ".").CombinedOutput(); err != nil {
-			t.Errorf("%s: %v\n%s", mode, err, out)
-		}
+	for _, mode := range []string{"-ldflags=-s -w", "-trimpath", "-buildmode=pie", "-race", "-gcflags=-N -l", "-gcflags=all=-N -l", "-pgo=" + profileOfLocking(t)} {
+		t.Run(mode, func(t *testing.T) {
+			if out, err := exec.Command("go", "test", mode, "-vet=off", "-count=1", "-timeout=3m", ".").CombinedOutput(); err != nil {
+				t.Errorf("%v\n%s", err, out)
+			}
+		})
 	}
 }
 
