@@ -36,18 +36,20 @@ type Block struct {
 type Callee struct {
 	Entry uintptr
 	Name  string
-	// KeepsRegisters is set for a write barrier, which takes no arguments either.
-	KeepsRegisters bool
+	// Inert is set for a write barrier or the race detector, which neither write
+	// to the frame nor run a closure that they are given.
+	Inert bool
 
-	neverReturns bool
+	keepsRegisters, neverReturns bool
 }
 
 func calleeAt(entry uintptr) Callee {
 	name := code.Func{Entry: entry}.Name()
 	hasPrefix := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
+	barrier := hasPrefix("runtime.gcWriteBarrier")
 	return Callee{
 		Entry: entry, Name: name,
-		KeepsRegisters: hasPrefix("runtime.gcWriteBarrier") || hasPrefix("gcWriteBarrier"),
+		Inert: barrier || hasPrefix("runtime.race") || hasPrefix("racefunc") || name == "runtime.selectsetpc", keepsRegisters: barrier,
 		// After morestack, the function begins anew.
 		neverReturns: slices.ContainsFunc([]string{"runtime.morestack", "runtime.gopanic", "runtime.panic", "runtime.goPanic", "runtime.throw"}, hasPrefix) ||
 			name == "runtime.block" || name == "runtime.Goexit",

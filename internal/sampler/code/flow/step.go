@@ -224,14 +224,21 @@ func (g *Graph) expose(v Value) {
 	}
 }
 
-// call forgets the registers, and the slots that the callee may write. The code
-// does not tell how large an exposed variable is, so that is its first word, and
-// any small constant: the compiler spills none, so it initializes a variable.
 func (g *Graph) call(s *State, in *Inst) {
-	if in.Callee.KeepsRegisters {
-		s.Regs[x86.R11] = in.Result(x86.R11)
-		return
+	if !in.Callee.Inert {
+		g.forgetSlots(s)
 	}
+	for r := range x86.Reg(x86.NumRegs) {
+		if r == x86.R11 || r != x86.SP && r != x86.BP && !in.Callee.keepsRegisters {
+			s.Regs[r] = in.Result(r)
+		}
+	}
+}
+
+// forgetSlots forgets the slots that a callee may write. The code does not tell
+// how large an exposed variable is, so that is its first word, and any small
+// constant: the compiler spills none, so it initializes a variable.
+func (g *Graph) forgetSlots(s *State) {
 	for _, r := range x86.Arguments {
 		g.expose(s.Regs[r])
 	}
@@ -244,9 +251,4 @@ func (g *Graph) call(s *State, in *Inst) {
 			c.value.IsConstant() && c.value.Off < minAddress ||
 			g.exposed[c.addr.Off] && !isCode(c.value))
 	})
-	for r := range x86.Reg(x86.NumRegs) {
-		if r != x86.SP && r != x86.BP {
-			s.Regs[r] = in.Result(r)
-		}
-	}
 }

@@ -28,13 +28,10 @@ func (a *analysis) callStep(in *flow.Inst, s *flow.State) (st step) {
 	if callee := a.functionAt(entry); a.function.follows(callee) {
 		st = a.summaryOf(callee, sc).stepAt(in, s)
 	}
-	if !in.Callee.KeepsRegisters {
-		for _, r := range x86.Arguments {
-			// A closure on the stack that is also in a slot was deferred, and is
-			// just left over in the register.
-			if v := s.Regs[r]; v.Is(flow.Result) || !s.Saved(v) {
-				st.early = append(st.early, a.releasesOf(s, v)...)
-			}
+	for _, r := range x86.Arguments {
+		// A closure that was deferred is in a slot, and just left over in the register.
+		if v := s.Regs[r]; v.Is(flow.Result) || !s.Saved(v) || !a.function.outline.defers() {
+			st.early = append(st.early, a.releasesOf(s, v)...)
 		}
 	}
 	return st

@@ -122,7 +122,7 @@ func (a *analysis) findSteps() {
 				}
 			case p.action != none:
 				st = a.primitiveStep(p, in, s)
-			case in.IsCall():
+			case in.IsCall() && !in.Callee.Inert:
 				st = a.callStep(in, s)
 			}
 			if len(st.early)+len(st.late) > 0 {

@@ -63,6 +63,10 @@ func (c *cache) outlineOf(f *function) *outline {
 	return o
 }
 
+func (o *outline) defers() bool {
+	return slices.ContainsFunc(o.callees, func(f *function) bool { return f.primitive.action == runDeferred })
+}
+
 func near(a, b uintptr) bool { return max(a, b)-min(a, b) < 1<<30 }
 
 func callsRegister(text []byte) bool {

@@ -40,7 +40,7 @@ func deferred(w *world) {
 func deferredInClosure(w *world) {
 	w.a.Lock()
 	defer func() {
-		holding("a")
+		holding("a|") // when the runtime runs the deferred calls, any of them may have run
 		w.a.Unlock()
 		holding("")
 	}()

@@ -90,7 +90,7 @@ func (a *analysis) summarize() *summary {
 func (a *analysis) callsOthers() bool {
 	for _, b := range a.graph.Blocks {
 		for i := range b.Code {
-			if in := &b.Code[i]; in.IsCall() && (in.Callee.Entry == 0 || roleOf(in.Callee.Name) == ordinary || primitives[in.Callee.Name].action == runDeferred) {
+			if in := &b.Code[i]; in.IsCall() && !in.Callee.Inert && (in.Callee.Entry == 0 || roleOf(in.Callee.Name) == ordinary || primitives[in.Callee.Name].action == runDeferred) {
 				return true
 			}
 		}
