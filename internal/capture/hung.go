@@ -16,7 +16,7 @@ import (
 const (
 	firstPartial   = time.Second // after the threshold
 	maxPartialGap  = 30 * time.Second
-	urgentPartials = 16  // that are saved with the budget spent, one a round
+	urgentPartials = 16  // that are saved with the budget spent
 	partialLevel   = 0.1 // final reports come first
 	maxPartials    = 256 // requests with a partial report at once
 )
@@ -56,12 +56,12 @@ func (h *hung) replace(id string, save func(credited bool) error) error {
 
 // saveHung saves the partial reports that are due, or with all set, those of
 // every request past its threshold.
-func (p *Pipeline) saveHung(all bool) {
+func (p *Pipeline) saveHung(all, overdraw bool) {
 	due, saved := p.hungDue(all)
 	var waiting int64
 	deadline := clock.Now() + 2*time.Second
 	for i, d := range due {
-		affordable := all || p.Budget.Level() > partialLevel || d.first && i == 0 && saved < urgentPartials
+		affordable := all || p.Budget.Level() > partialLevel || overdraw && d.first && i == 0 && saved < urgentPartials
 		if clock.Now() > deadline || !affordable || !p.savePartial(d.request) {
 			if d.first {
 				waiting++

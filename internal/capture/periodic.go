@@ -24,12 +24,19 @@ func (p *Pipeline) runPeriodic() {
 		case <-p.stop:
 			stopping = true
 		}
+		// With the budget spent, final reports come first, and the rest gets a turn in some rounds only.
+		rarely := round%3 == 0
 		p.Process.Update()
-		if err := safe.Call(func() error { p.saveHung(stopping); return nil }); err != nil {
+		if err := safe.Call(func() error { p.saveHung(stopping, rarely); return nil }); err != nil {
 			p.log.fault("saving hung requests", err)
 		}
 		p.dropEndedBefore(clock.Now() - maxWait)
-		if p.saveCulprits(culpritSaves); round%3 == 0 {
+		if p.Budget.Level() > partialLevel {
+			p.saveCulprits(culpritSaves)
+		} else if round%3 == 1 {
+			p.saveCulprits(1)
+		}
+		if rarely {
 			p.saveCounts()
 		}
 		p.Stats.NoticeLosses()

@@ -56,10 +56,10 @@ func (b *builder) holdersByCensus(c *cause) (found holders) {
 			}
 		}
 	}
-	if len(near) == 0 {
+	borrowed := len(during) == 0
+	if len(near) == 0 || borrowed && lock.Kind == evidence.CPUs {
 		return found
 	}
-	borrowed := len(during) == 0
 	if borrowed {
 		during = near[len(near)-1:]
 	}
@@ -70,10 +70,8 @@ func (b *builder) holdersByCensus(c *cause) (found holders) {
 		q := census.Queue(lock)
 		occupants, units := b.holding(q)
 		size, counts := max(q.Lock.Units, units, 1), slices.Contains(during, census)
-		if lock.Kind == evidence.CPUs && units < q.Lock.Units-1 {
-			size = 2 * q.Lock.Units // they were not all taken, by goroutines at least
-		} else if lock.Kind == evidence.CPUs {
-			size = max(units, 1)
+		if lock.Kind == evidence.CPUs && units < q.Lock.Units {
+			size *= 2 // they were not all taken, by goroutines at least, so no share can be half
 		}
 		if nearCapacity += size; counts {
 			capacity += size

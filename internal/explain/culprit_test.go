@@ -144,6 +144,7 @@ func TestCulpritByCensus(t *testing.T) {
 
 		"a route takes the CPUs":        {starved(900).steadily(queue(cpus, hashing...)), "POST /login in hash", "the CPUs are taken by POST /login in hash"},
 		"and delays the network poller": {starved(400).steadily(queue(cpus, hashing...)), "POST /login in hash", "the CPUs are taken by POST /login in hash; 600 ms waiting for the network at :1 (orders)"},
+		"one goroutine takes one CPU":   {starved(900).steadily(queue(cpus, hashing[0])), "", ""},
 		"but is not why it was slow":    {starved(300).steadily(queue(cpus, hashing...)), "", ""},
 	})
 }

@@ -60,8 +60,10 @@ func (b *builder) takingTurns(c *cause, h holders) string {
 	switch top := h.list[0]; {
 	case c.served:
 		return ""
-	case c.kind == stack.CPUWait:
+	case c.kind == stack.CPUWait && top.RequestName == b.Facts.Name:
 		return "; like requests share the CPUs"
+	case c.kind == stack.CPUWait:
+		return "; the CPUs are all taken"
 	case top.Activity != "":
 		return "; the requests take turns, each mostly " + top.Activity
 	case top.Doing != nil:

@@ -122,7 +122,7 @@ func (l *Loop) Do(step *pace.Step, work func()) {
 		own = cost{own.cpu - inner.cpu, own.stopped - inner.stopped}
 	}
 	usual := own.cpu
-	if previous, ok := l.previous[step]; ok && l.Budget.Level >= 0 {
+	if previous, ok := l.previous[step]; ok && (l.Budget.Level >= 0 || step != &l.Profile) {
 		usual = min(usual, previous)
 	}
 	*step, l.previous[step] = pace.Step{Last: l.Now, Cost: max(usual+own.stopped, 0)}, own.cpu

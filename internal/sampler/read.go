@@ -11,26 +11,41 @@ import (
 // After so many samples in a row that lacked a stack, a profile is worth its price.
 const maxMisses = 3
 
+// parked is a goroutine that need not be read again while it has this stamp.
+type parked struct {
+	stamp uint64
+	token label.Token
+	goroutine
+}
+
 // read finds the subjects' goroutines one by one: the handler, and the children
 // that the last scan found. It reports whether the world may still be stopped.
 func (t *Requests) read(subjects []subject, claims map[label.Token]claim, plan pace.Plan) (mayStop bool) {
 	if plan.Scan {
 		t.loop.Do(&t.loop.Scan, func() { t.scan(claims) })
 	}
-	stopped, missed := false, false
+	stopped, missed, before := false, false, t.parked
+	t.parked = make(map[uint64]parked, len(before))
 	// readOne returns a goroutine of s, unless it has ended or works for another.
 	readOne := func(s *subject, ref label.Ref) (found goroutine, ok bool) {
-		g, result := t.reader.Read(ref)
-		if result == snapshot.Running && plan.MayStop && !stopped {
-			t.loop.Do(&t.loop.Stop, func() { snapshot.StopTheWorld(); g, result = t.reader.Read(ref) })
-			stopped, missed = true, missed || result == snapshot.Running
-			t.stops.Add(1)
+		known, stamp := before[ref.ID], snapshot.Stamp(ref)
+		if stamp == 0 || stamp != known.stamp {
+			g, result := t.reader.Read(ref)
+			if result == snapshot.Running && plan.MayStop && !stopped {
+				t.loop.Do(&t.loop.Stop, func() { snapshot.StopTheWorld(); g, result = t.reader.Read(ref) })
+				stopped, missed = true, missed || result == snapshot.Running
+				t.stops.Add(1)
+			}
+			if missed = missed || result == snapshot.Unreadable; result == snapshot.Gone {
+				return found, false
+			}
+			known = parked{stamp, t.Marker.TokenAt(g.Labels), t.describe(&g)}
 		}
-		if missed = missed || result == snapshot.Unreadable; result == snapshot.Gone {
-			return found, false
+		if stamp != 0 && known.State == report.Blocked {
+			t.parked[ref.ID] = known
 		}
-		found = t.describe(&g)
-		c := claims[t.Marker.TokenAt(g.Labels)]
+		found = known.goroutine
+		c := claims[known.token]
 		for owner := range c.owners {
 			ok = ok || owner == s.request
 		}

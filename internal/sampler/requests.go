@@ -55,6 +55,7 @@ type Requests struct {
 
 	running, atRisk []*request.Request
 	children        map[label.Token][]label.Ref // at the last scan, by their request's token
+	parked          map[uint64]parked           // by id, at the last round
 	baseline        []baselineSample
 
 	reader   snapshot.Reader
@@ -85,7 +86,7 @@ func New(c Config) *Requests {
 		droppedRequests:   c.Stats.Counter("dropped_request_samples", "Requests left out of a sample because too many were running."),
 		droppedBaseline:   c.Stats.Counter("dropped_baseline_samples", "Samples of normal requests that found no room."),
 	}
-	t.taker.Marker, t.taker.Stacks = c.Marker, &t.stacks
+	t.taker.Marker, t.taker.Stacks, t.taker.App = c.Marker, &t.stacks, c.App
 	t.loop.Bell, t.loop.Horizon, t.loop.Baseline.Last, t.loop.StopCPUs = c.Registry.Bell(), c.Horizon, clock.Now(), runtime.GOMAXPROCS(0)
 	if err := label.WhyNotFast(); err != nil {
 		c.Stats.SetSource("ticks", true, "portable snapshots, at several times the cost: "+err.Error())
@@ -182,7 +183,7 @@ func (t *Requests) Rest(wake clock.Time, err error) {
 		t.taker.Forget()
 	}
 	if wake == clock.Never {
-		t.running, t.atRisk, t.children, t.stacks = nil, nil, nil, stack.Table{}
+		t.running, t.atRisk, t.children, t.parked, t.stacks = nil, nil, nil, nil, stack.Table{}
 	}
 }
 

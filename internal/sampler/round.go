@@ -83,6 +83,11 @@ func (t *Requests) sampleAtRisk(plan pace.Plan) (err error) {
 		requests = requests[:t.MaxRequests]
 	}
 	plan.Baseline = 0
+	defer func(read, census time.Duration) {
+		if t.taker.Learned() { // which is paid for, but does not set the pace
+			t.loop.Read.Cost, t.loop.Census.Cost = min(t.loop.Read.Cost, read), min(t.loop.Census.Cost, census)
+		}
+	}(t.loop.Read.Cost, t.loop.Census.Cost)
 	t.loop.Do(step, func() {
 		subjects := make([]subject, 0, len(requests))
 		for _, r := range requests {
@@ -102,7 +107,7 @@ func (t *Requests) sampleAtRisk(plan pace.Plan) (err error) {
 // round samples the subjects once.
 func (t *Requests) round(subjects []subject, plan pace.Plan, keep func(*subject, request.Sample)) (err error) {
 	if t.stacks.Size() > maxTableBytes {
-		t.stacks = stack.Table{}
+		t.stacks, t.parked = stack.Table{}, nil
 	}
 	starved, claims := t.cpus.Starved(), t.claims()
 	var all []snapshot.Goroutine

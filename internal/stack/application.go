@@ -15,6 +15,11 @@ var standardRoots = strings.Fields(`archive bufio bytes cmp compress container c
 
 func isStandard(f *report.Frame) bool {
 	pkg, _ := Split(f.Func)
+	return IsStandard(pkg)
+}
+
+// IsStandard reports whether a package is one of Go's own.
+func IsStandard(pkg string) bool {
 	root, _, _ := strings.Cut(pkg, "/")
 	_, found := slices.BinarySearch(standardRoots, root)
 	return found

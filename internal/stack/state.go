@@ -50,3 +50,8 @@ var connectionLoops = []string{
 	"google.golang.org/grpc/internal/resolver/",
 	"google.golang.org/grpc.newClientStreamWithParams.",
 }
+
+// IsProfiler reports whether a goroutine is one of tailprof's own.
+func IsProfiler(s report.Stack) bool {
+	return Calls(s, module+"/internal/sampler.", module+"/internal/sampler/flight.", module+"/internal/capture.")
+}

@@ -6,6 +6,7 @@ package census
 import (
 	"runtime"
 	"slices"
+	"time"
 
 	"github.com/tailprof/tailprof/internal/label"
 	"github.com/tailprof/tailprof/internal/request/clock"
@@ -47,14 +48,21 @@ func CPUs() evidence.Lock { return evidence.Lock{Kind: evidence.CPUs, Units: run
 type Taker struct {
 	Marker *label.Marker
 	Stacks *stack.Table
+	App    stack.App
 	// Owner is asked for the request of each holder.
 	Owner func(label.Token) Owner
 
 	reader snapshot.Reader
-	known  []known // by the goroutine's place in the runtime's list
-	since  map[holderKey]clock.Time
-	roles  map[uintptr]poolRole
-	frames []locks.Frame
+	known  []known                          // by the goroutine's place in the runtime's list
+	before map[holderKey]*evidence.Occupant // at the last census
+
+	code           map[uintptr]code
+	watched        map[string]bool // packages
+	stale          bool            // known lacks the locks of a package
+	misses         int
+	learned        bool
+	learning       time.Duration // in this census
+	frames, chosen []locks.Frame
 }
 
 // known is what a goroutine held when it was last read. Most goroutines of a large
@@ -79,13 +87,16 @@ type holderKey struct {
 }
 
 // Forget frees what is kept from one census to the next.
-func (t *Taker) Forget() { t.known, t.since = nil, nil }
+func (t *Taker) Forget() { t.known, t.before = nil, nil }
 
 // Read takes a census by reading goroutines one by one. stop, unless it is nil,
 // stops the world, for the stacks of those that are running.
 func (t *Taker) Read(wanted Wanted, stop func()) *evidence.Census {
 	var parties []party
 	var running []int
+	if t.learning = 0; t.stale {
+		t.known, t.stale = nil, false
+	}
 	_, wantsCPU := wanted[CPUs()]
 	self, reads := label.GoroutineID(), 0
 	snapshot.Each(func(i int, ref label.Ref, stamp uint64) {
@@ -164,6 +175,7 @@ func (t *Taker) parentOf(watchers []*snapshot.Goroutine) map[*snapshot.Goroutine
 // their ids nor the addresses of most locks.
 func (t *Taker) FromProfile(wanted Wanted, all []snapshot.Goroutine) *evidence.Census {
 	var parties []party
+	t.learning = 0
 	byToken := map[label.Token]*snapshot.Goroutine{}
 	for i := range all {
 		g := &all[i]

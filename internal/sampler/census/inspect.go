@@ -2,10 +2,9 @@ package census
 
 import (
 	"runtime/debug"
-	"time"
+	"slices"
 
 	"github.com/tailprof/tailprof/internal/label"
-	"github.com/tailprof/tailprof/internal/request/clock"
 	"github.com/tailprof/tailprof/internal/request/evidence"
 	"github.com/tailprof/tailprof/internal/sampler/code/locks"
 	"github.com/tailprof/tailprof/internal/sampler/snapshot"
@@ -46,6 +45,7 @@ func (t *Taker) Awaited(g *snapshot.Goroutine) evidence.Lock {
 		return pool
 	}
 	if l, ok := locks.Awaited(frames); ok {
+		t.watch(l)
 		return lockOf(l)
 	}
 	return evidence.Lock{}
@@ -54,14 +54,14 @@ func (t *Taker) Awaited(g *snapshot.Goroutine) evidence.Lock {
 // held returns what a goroutine holds, and whether that is all.
 func (t *Taker) held(g *snapshot.Goroutine) (all []hold, complete bool) {
 	frames := t.framesOf(g)
-	began := clock.Now()
-	found := locks.Held(frames)
-	complete = clock.Now()-began < time.Millisecond // or else it met new code, and may have put some off
+	found, complete := t.heldLocks(frames)
 	for _, l := range found {
 		all = append(all, hold{Lock: lockOf(l), at: l.At})
 	}
-	if l, ok := locks.Awaited(frames); ok && l.BlocksOthers {
-		all = append(all, hold{Lock: lockOf(l), at: l.At, queued: true})
+	if t.watched != nil && slices.ContainsFunc(frames[:min(len(frames), 5)], func(f locks.Frame) bool { return t.codeAt(f.PC).writer }) {
+		if l, ok := locks.Awaited(frames); ok && l.BlocksOthers {
+			all = append(all, hold{Lock: lockOf(l), at: l.At, queued: true})
+		}
 	}
 	if pool, use := t.poolOf(frames); pool.Kind != 0 && use != waits {
 		all = append(all, hold{Lock: pool, watcher: use == watches})

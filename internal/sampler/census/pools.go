@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"net/url"
 	"reflect"
-	"runtime"
 	"runtime/debug"
 	"strings"
 	"sync"
@@ -66,7 +65,7 @@ var poolFuncs = map[string]poolRole{
 func (t *Taker) poolOf(frames []locks.Frame) (pool evidence.Lock, use poolUse) {
 	defer label.EndProbe(debug.SetPanicOnFault(true))
 	for depth, f := range frames {
-		role := t.roleAt(f.PC)
+		role := t.codeAt(f.PC).pool
 		switch {
 		case role.kind == 0 || pool.Addr != 0:
 			continue
@@ -84,20 +83,6 @@ func (t *Taker) poolOf(frames []locks.Frame) (pool evidence.Lock, use poolUse) {
 		}
 	}
 	return pool, use
-}
-
-func (t *Taker) roleAt(pc uintptr) poolRole {
-	role, ok := t.roles[pc]
-	if !ok {
-		if f := runtime.FuncForPC(pc - 1); f != nil {
-			role = poolFuncs[runtime.FuncForPC(f.Entry()).Name()]
-		}
-		if t.roles == nil {
-			t.roles = map[uintptr]poolRole{} // the program's size bounds it
-		}
-		t.roles[pc] = role
-	}
-	return role
 }
 
 const word = unsafe.Sizeof(uintptr(0))

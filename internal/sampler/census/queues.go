@@ -17,15 +17,16 @@ type parentFinder func(watchers []*snapshot.Goroutine) map[*snapshot.Goroutine]*
 // assemble returns the queues of the wanted locks, and of those that their holders wait for.
 func (t *Taker) assemble(wanted Wanted, parties []party, parentOf parentFinder) *evidence.Census {
 	c := &evidence.Census{At: clock.Now()}
-	since, next := map[holderKey]clock.Time{}, slices.Collect(maps.Keys(wanted))
+	seen, next := map[holderKey]*evidence.Occupant{}, slices.Collect(maps.Keys(wanted))
 	for range maxChain {
 		matches := match(next, parties)
 		next = nil
 		for lock, found := range matches {
 			q := evidence.Queue{Lock: lock, Waiters: wanted[lock]}
 			for key, o := range t.occupants(lock, found, parentOf) {
-				since[key] = cmp.Or(t.since[key], c.At)
-				o.Since = since[key]
+				if seen[key], o.Since = o, c.At; t.before[key] != nil {
+					o.Since = t.before[key].Since
+				}
 				q.Holders = append(q.Holders, *o)
 				if _, known := wanted[o.Awaits.Itself()]; !known && o.Awaits.Kind != 0 {
 					wanted[o.Awaits.Itself()], next = nil, append(next, o.Awaits.Itself())
@@ -37,7 +38,8 @@ func (t *Taker) assemble(wanted Wanted, parties []party, parentOf parentFinder) 
 			}
 		}
 	}
-	t.since = since
+	t.before = seen
+	t.widen(wanted, c)
 	return c
 }
 
@@ -108,8 +110,13 @@ func (t *Taker) occupants(lock evidence.Lock, found []matched, parentOf parentFi
 			key.goroutine, sort, g = g.Parent, t.Stacks.Name(g.PCs).Stack[0].Func, parents[g]
 		}
 		o := t.describe(g, m.at)
-		if lock.Kind == evidence.CPUs && (o.State != report.Running || len(o.Stack) > 0 && stack.ServesProcess(o.Stack[0].Func)) {
-			continue
+		if lock.Kind == evidence.CPUs {
+			if before := t.before[key]; o.Stack == nil && before != nil {
+				o.Stack = before.Stack // it is still computing
+			}
+			if o.State != report.Running || len(o.Stack) > 0 && (stack.ServesProcess(o.Stack[0].Func) || stack.IsProfiler(o.Stack)) {
+				continue
+			}
 		}
 		// What a request leaves running when it ends is a job, but a transaction that it leaves open is its own.
 		if owner := t.Owner(token); owner.Ended == 0 || m.watcher {

@@ -98,7 +98,7 @@ func Decide(s State) Plan {
 	p.Wake = s.Now + s.lookGap()
 	if s.Next != 0 {
 		// Waking for each request would cost more than the few milliseconds that it gains.
-		p.Wake = min(p.Wake, max(s.Next, s.Now+s.Interval))
+		p.Wake = min(p.Wake, max(s.Next, s.Now+s.leastGap()))
 	}
 	if s.AtRisk > 0 {
 		s.planSample(&p)
@@ -123,21 +123,25 @@ func (s *State) lookGap() time.Duration {
 	case s.Fresh || s.Now-s.LastUrgent < linger:
 		return s.Interval
 	case s.Now-s.LastAtRisk < linger:
-		return max(s.Horizon, s.Interval)
+		return max(s.Horizon, s.leastGap())
 	}
 	return max(min(2*s.Horizon, minReach), s.Interval)
 }
 
+func (s *State) leastGap() time.Duration {
+	if s.AtRisk > 0 && !s.Fresh {
+		return steadyIntervals * s.Interval
+	}
+	return s.Interval
+}
+
 func (s *State) planSample(p *Plan) {
-	cpus, least := s.Budget.Rate*steadyShare, s.Interval
+	cpus, least := s.Budget.Rate*steadyShare, s.leastGap()
 	switch {
 	case s.Budget.Level < deepDebt && !s.CanRead:
 		cpus = s.Budget.Rate * debtShare
 	case s.Fresh && s.RecordingSince == 0: // beside the recorder, samples add little
 		cpus = s.Budget.Rate*freshShare + max(s.Budget.Level, 0)*s.Budget.Capacity.Seconds()/spendOver
-	}
-	if !s.Fresh {
-		least *= steadyIntervals
 	}
 	isDue := func(step Step, part float64) bool { return s.Now >= step.Last+gapFor(step.Cost, cpus*part) }
 

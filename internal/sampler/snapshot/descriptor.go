@@ -86,23 +86,33 @@ func Labelled(visit func(ref label.Ref, labels uintptr)) {
 	}
 }
 
-// Each calls visit for each goroutine, with its place in the runtime's list. The
-// stamp of one that is parked is the same for as long as it has not run; that of
-// any other is 0. CanRead must hold.
+// Each calls visit for each goroutine, with its place in the runtime's list and its
+// Stamp. CanRead must hold.
 //
 //go:norace
 func Each(visit func(place int, ref label.Ref, stamp uint64)) {
 	for i, d := range all() {
-		var stamp uint64
 		switch d.status &^ statusScanned {
-		case statusWaiting, statusLeaked:
-			stamp = d.id<<40 ^ uint64(d.fp)<<8 ^ uint64(d.switches)
-		case statusRunnable, statusRunning, statusSyscall, statusPreempted:
+		case statusRunnable, statusRunning, statusSyscall, statusWaiting, statusPreempted, statusLeaked:
 		default:
 			continue
 		}
-		visit(i, label.Ref{ID: d.id, G: uintptr(unsafe.Pointer(d))}, stamp)
+		visit(i, label.Ref{ID: d.id, G: uintptr(unsafe.Pointer(d))}, d.stamp())
 	}
+}
+
+// Stamp returns a number that is the same for as long as a parked goroutine has not
+// run, or 0 if it is not parked.
+//
+//go:nocheckptr
+func Stamp(ref label.Ref) uint64 { return (*(**descriptor)(unsafe.Pointer(&ref.G))).stamp() }
+
+//go:norace
+func (d *descriptor) stamp() uint64 {
+	if status := d.status &^ statusScanned; status != statusWaiting && status != statusLeaked {
+		return 0
+	}
+	return d.id<<40 ^ uint64(d.fp)<<8 ^ uint64(d.switches)
 }
 
 // CanRead returns why a Reader does not work in this process, or nil.
