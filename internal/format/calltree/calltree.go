@@ -29,10 +29,14 @@ func Build(samples, base []report.Sample, name func(*report.Frame) string) *Node
 		from *Node
 		name string
 	}
+	depth := 0
+	if len(samples) > 0 {
+		depth = len(samples[0].Stack)
+	}
 	var (
 		root  = &Node{}
-		nodes = map[edge]*Node{}
-		names = map[*report.Frame]string{}
+		nodes = make(map[edge]*Node, 2*depth)
+		names = make(map[*report.Frame]string, 2*depth)
 	)
 	add := func(samples []report.Sample, weight func(*Node) *Weight) {
 		for _, s := range samples {

@@ -22,16 +22,16 @@ type callSite struct {
 	location *profile.Location // nil until a stack needs it
 }
 
-func newLocations(p *profile.Profile) *locations {
+func newLocations(p *profile.Profile, frames int) *locations {
 	// pprof takes the first mapping for the program, and looks for the binary
 	// unless that is marked as named already.
 	p.Mapping = []*profile.Mapping{{ID: 1, HasFunctions: true, HasFilenames: true, HasLineNumbers: true, HasInlineFrames: true}}
 	return &locations{
 		p:         p,
-		functions: map[[2]string]*profile.Function{},
+		functions: make(map[[2]string]*profile.Function, frames),
 		modules:   map[[2]string]*profile.Mapping{{}: p.Mapping[0]},
-		byPointer: map[*report.Frame]*callSite{},
-		byValue:   map[report.Frame]*callSite{},
+		byPointer: make(map[*report.Frame]*callSite, frames),
+		byValue:   make(map[report.Frame]*callSite, frames),
 	}
 }
 

@@ -16,7 +16,7 @@ func EncodePeriod(p *period.Period) ([]byte, error) {
 	b := newBuilder(&report.Profile{Unit: report.Nanoseconds, Start: p.From, Duration: p.To.Sub(p.From)})
 	counts := storedPeriod{From: p.From.UTC(), To: p.To.UTC(), Service: p.Service, Instance: p.Instance, Build: p.Build}
 	whole := counts
-	t := newTableWriter(&whole.storedTables)
+	t := newTableWriter(&whole.storedTables, 0)
 	for _, g := range p.Groups {
 		add := func(samples []report.Sample, set string) []sampleRow {
 			return mapped(samples, func(s report.Sample) sampleRow {

@@ -69,7 +69,7 @@ func (s *storedSummary) load() report.Summary {
 	}
 }
 
-func storeReport(r *report.Report, view report.View) *storedReport {
+func storeReport(r *report.Report, view report.View, frames int) *storedReport {
 	p := r.Process
 	s := &storedReport{
 		storedSummary: storeSummary(&r.Summary), View: string(view),
@@ -83,7 +83,7 @@ func storeReport(r *report.Report, view report.View) *storedReport {
 			Goroutines: p.Goroutines, OtherSlow: p.OtherSlow, Estimated: p.Estimated,
 		},
 	}
-	t := newTableWriter(&s.storedTables)
+	t := newTableWriter(&s.storedTables, frames)
 	s.Lanes = mapped(r.Lanes, func(l report.Lane) storedLane {
 		return storedLane{Name: l.Name, Role: string(l.Role), ID: l.ID, Intervals: t.intervals(l.Intervals)}
 	})

@@ -13,7 +13,7 @@ type tableWriter struct {
 	tables    *storedTables
 	words     map[string]int64
 	byPointer map[*report.Frame]int
-	byValue   map[report.Frame]int
+	byValue   map[storedFrame]int
 	bySlice   map[sliceID]int64
 	byFrames  map[string]int64
 	key       []byte
@@ -25,12 +25,13 @@ type sliceID struct {
 	length int
 }
 
-func newTableWriter(tables *storedTables) *tableWriter {
+func newTableWriter(tables *storedTables, frames int) *tableWriter {
+	tables.Words, tables.Frames = make([]string, 0, 2*frames), make([]storedFrame, 0, frames)
 	return &tableWriter{
 		tables:    tables,
-		words:     map[string]int64{},
-		byPointer: map[*report.Frame]int{},
-		byValue:   map[report.Frame]int{},
+		words:     make(map[string]int64, 2*frames),
+		byPointer: make(map[*report.Frame]int, frames),
+		byValue:   make(map[storedFrame]int, frames),
 		bySlice:   map[sliceID]int64{},
 		byFrames:  map[string]int64{},
 	}
@@ -54,13 +55,13 @@ func (t *tableWriter) frame(f *report.Frame) int {
 	if ok {
 		return i
 	}
-	if i, ok = t.byValue[*f]; !ok {
+	stored := storedFrame{
+		Func: t.word(f.Func), File: t.word(f.File), Line: f.Line, Inlined: f.Inlined,
+		Module: t.word(f.Module), BuildID: t.word(f.BuildID), Offset: f.Offset,
+	}
+	if i, ok = t.byValue[stored]; !ok {
 		i = len(t.tables.Frames)
-		t.byValue[*f] = i
-		t.tables.Frames = append(t.tables.Frames, storedFrame{
-			Func: t.word(f.Func), File: t.word(f.File), Line: f.Line, Inlined: f.Inlined,
-			Module: t.word(f.Module), BuildID: t.word(f.BuildID), Offset: f.Offset,
-		})
+		t.byValue[stored], t.tables.Frames = i, append(t.tables.Frames, stored)
 	}
 	t.byPointer[f] = i
 	return i

@@ -3,14 +3,13 @@
 package pproffmt
 
 import (
-	"compress/gzip"
 	"io"
 	"strings"
-	"sync"
 
 	"github.com/google/pprof/profile"
 
 	"github.com/tailprof/tailprof/internal/format/document"
+	"github.com/tailprof/tailprof/internal/format/gz"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -59,7 +58,7 @@ func Write(w io.Writer, d *document.Document) error {
 	if d.Report == nil || d.Base != nil {
 		return b.write(w, nil)
 	}
-	stored := storeReport(d.Report, d.View)
+	stored := storeReport(d.Report, d.View, framesIn(d.Profile))
 	return b.writeWith(w, envelope{Report: stored}, envelope{Summary: &stored.storedSummary})
 }
 
@@ -76,13 +75,22 @@ func newBuilder(of *report.Profile) *builder {
 	if !of.Start.IsZero() {
 		p.TimeNanos = of.Start.UnixNano()
 	}
-	b := &builder{newLocations(p), map[labels]map[string][]string{}}
+	b := &builder{newLocations(p, framesIn(of)), map[labels]map[string][]string{}}
 	if of.Unit == report.Count {
 		b.setType(sampleCount)
 	} else {
 		b.setType(wallTime)
 	}
 	return b
+}
+
+// framesIn guesses at the distinct frames of a profile, since growing the maps
+// that hold them costs more than filling them.
+func framesIn(p *report.Profile) int {
+	if len(p.Samples) == 0 {
+		return 0
+	}
+	return min(len(p.Samples[0].Stack)+4*len(p.Samples), 1024)
 }
 
 func (b *builder) setType(m document.Measure) {
@@ -117,20 +125,7 @@ func (b *builder) add(s report.Sample, l labels) {
 	b.p.Sample = append(b.p.Sample, &profile.Sample{Location: b.of(s.Stack), Value: []int64{s.Value}, Label: set})
 }
 
-// A compressor is about a megabyte, which costs more to make than to use.
-var compressors = sync.Pool{New: func() any {
-	zw, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // fails only for a bad level
-	return zw
-}}
-
 func (b *builder) write(w io.Writer, gzipExtra []byte) error {
 	b.placeModules()
-	zw := compressors.Get().(*gzip.Writer)
-	defer compressors.Put(zw)
-	zw.Reset(w)
-	zw.Extra = gzipExtra
-	if err := b.p.WriteUncompressed(zw); err != nil {
-		return err
-	}
-	return zw.Close()
+	return gz.Write(w, gzipExtra, b.p.WriteUncompressed)
 }

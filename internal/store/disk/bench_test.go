@@ -5,10 +5,14 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/tailprof/tailprof/internal/store"
+	"github.com/tailprof/tailprof/internal/testutil/formattest"
 	"github.com/tailprof/tailprof/internal/testutil/storetest"
+	"github.com/tailprof/tailprof/report"
 )
 
 var (
@@ -92,6 +96,22 @@ func BenchmarkStore(b *testing.B) {
 			}
 		}
 	})
+	for name, reader := range map[string]func() store.Reader{
+		"Incidents":        func() store.Reader { return f },
+		"OpenAndIncidents": func() store.Reader { return open(b, config) },
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				r := reader()
+				if all := storetest.Incidents(b, r, store.Query{}); all[0].Requests != *benchRequests {
+					b.Fatalf("%+v", all[0])
+				}
+				if r != store.Reader(f) {
+					storetest.Must(b, r.(fixture).Close())
+				}
+			}
+		})
+	}
 	b.Run("GroupCounts", func(b *testing.B) {
 		for b.Loop() {
 			_, err := f.Groups(b.Context(), store.Filter{})
@@ -107,4 +127,24 @@ func BenchmarkStore(b *testing.B) {
 			save(b)
 		}
 	})
+}
+
+// BenchmarkSave saves a typical victim: four stacks of twenty frames, a blame and two calls.
+func BenchmarkSave(b *testing.B) {
+	r := formattest.ReportWithCulprit()
+	var callers report.Stack
+	for i := range 15 {
+		callers = append(callers, &report.Frame{Func: fmt.Sprint("example.com/shop/middleware.layer", i, ".func1"), File: "/src/shop/middleware/layers.go", Line: 10 * i})
+	}
+	for i := range r.Critical {
+		r.Critical[i].Stack = slices.Concat(callers, r.Critical[i].Stack)
+	}
+	r.Lanes[0].Intervals = r.Critical
+	f, n := open(b, Config{}), 0
+	b.ReportAllocs()
+	for b.Loop() {
+		n++
+		r.ID, r.Start = storetest.ID(n), r.Start.Add(10*time.Millisecond)
+		storetest.Save(b, f, r)
+	}
 }

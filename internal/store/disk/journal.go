@@ -7,6 +7,7 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
+	"io/fs"
 	"os"
 	"time"
 	"unique"
@@ -41,13 +42,18 @@ type journal struct {
 	path    string
 	header  [headerSize]byte
 	offset  int64
-	records int // without those of kinds
+	seen    fs.FileInfo // the file when it last ended at offset
+	records int         // without those of kinds
 }
 
 // read applies to x what others have written since the last call, and reports
 // whether the file was whole. Without the directory's lock, a write in progress
 // can look like damage.
 func (j *journal) read(x *index) (whole bool) {
+	if j.isUnchanged() {
+		return true
+	}
+	j.seen = nil
 	f, err := openRegular(j.path, os.O_RDONLY)
 	if err != nil {
 		return false
@@ -83,6 +89,15 @@ func (j *journal) read(x *index) (whole bool) {
 	return j.offset == info.Size()
 }
 
+// isUnchanged spares a save from opening the file, if nobody has written since the last.
+func (j *journal) isUnchanged() bool {
+	if j.seen == nil {
+		return false
+	}
+	now, err := os.Lstat(j.path)
+	return err == nil && os.SameFile(now, j.seen) && now.Size() == j.offset && now.ModTime().Equal(j.seen.ModTime())
+}
+
 // append adds changes to the file. It needs the directory's lock, and a read since taking it.
 func (j *journal) append(changes []entry) error {
 	var records []byte
@@ -99,6 +114,7 @@ func (j *journal) append(changes []entry) error {
 	}
 	j.offset += int64(len(records))
 	j.records += len(changes)
+	j.seen, _ = f.Stat() // nil after an error
 	return nil
 }
 
@@ -113,7 +129,7 @@ func (j *journal) rewrite(entries []entry, write func(path string, data []byte) 
 	if err := write(j.path, file); err != nil {
 		return err
 	}
-	j.header, j.offset, j.records = header, int64(len(file)), len(entries)
+	j.header, j.offset, j.records, j.seen = header, int64(len(file)), len(entries), nil
 	return nil
 }
 

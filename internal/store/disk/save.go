@@ -2,7 +2,6 @@ package disk
 
 import (
 	"bytes"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
@@ -10,10 +9,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 	"syscall"
 
 	"github.com/tailprof/tailprof/internal/format/document"
+	"github.com/tailprof/tailprof/internal/format/gz"
 	"github.com/tailprof/tailprof/internal/format/period"
 	"github.com/tailprof/tailprof/internal/format/pproffmt"
 	"github.com/tailprof/tailprof/internal/format/ssdump"
@@ -38,7 +37,12 @@ func (s *Store) SaveEncoded(r *report.Report, file []byte) error {
 	if err := store.CheckID(r.Summary); err != nil {
 		return err
 	}
-	twin, err := gzipped(ssdump.Write2, document.OfReport(r, report.CriticalView))
+	// A call tree adds up like stacks by itself, so they need no Compact first.
+	critical := &report.Profile{Unit: report.Nanoseconds, Samples: make([]report.Sample, len(r.Critical))}
+	for i, iv := range r.Critical {
+		critical.Samples[i] = report.Sample{Stack: iv.Stack, Value: int64(iv.Duration()) * int64(1+iv.Alike)}
+	}
+	twin, err := s.twin(ssdump.Write2, critical)
 	if err != nil {
 		return err
 	}
@@ -58,7 +62,7 @@ func (s *Store) SavePeriod(p *period.Period) error {
 			all.Samples = append(all.Samples, sample)
 		}
 	}
-	twin, err := gzipped(ssdump.Write3, &document.Document{Profile: all})
+	twin, err := s.twin(ssdump.Write3, all)
 	if err != nil {
 		return err
 	}
@@ -188,17 +192,19 @@ func (s *Store) writeAtomically(path string, data []byte) error {
 	return err
 }
 
-// A compressor is about a megabyte, which the collector takes back between bursts.
-var compressors = sync.Pool{New: func() any {
-	w, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // the level is valid
-	return w
-}}
-
-func gzipped(write func(io.Writer, *document.Document) error, doc *document.Document) ([]byte, error) {
-	var file bytes.Buffer
-	w := compressors.Get().(*gzip.Writer)
-	defer compressors.Put(w)
-	w.Reset(&file)
-	err := errors.Join(write(w, doc), w.Close())
+// twin returns a gzipped ssdump file. One that takes a single block anyway is
+// not compressed, which would be most of its cost.
+func (s *Store) twin(write func(io.Writer, *document.Document) error, p *report.Profile) ([]byte, error) {
+	var plain, file bytes.Buffer
+	if err := write(&plain, &document.Document{Profile: p}); err != nil {
+		return nil, err
+	}
+	if int64(plain.Len()+gz.StoredOverhead) <= s.meter.block {
+		return gz.Stored(plain.Bytes()), nil
+	}
+	err := gz.Write(&file, nil, func(w io.Writer) error {
+		_, err := plain.WriteTo(w)
+		return err
+	})
 	return file.Bytes(), err
 }
