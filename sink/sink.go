@@ -13,6 +13,8 @@ import (
 // Each sink has a goroutine and a bounded queue of its own, so Save is never
 // called concurrently by one profiler, and a slow sink delays nothing else.
 // An error or a panic is logged and counted, and the report is not offered again.
+//
+// Package s3's value is a store, to which a profiler gives more than this interface.
 type Sink interface {
 	// Save should return when ctx ends: after 30 s, or when the profiler closes.
 	Save(ctx context.Context, c Capture) error

@@ -1,6 +1,10 @@
 // Package s3 keeps captures in an S3-compatible bucket, where they outlive the
 // process, and where /profiles on any replica finds those of the whole fleet.
 //
+// It is a store, and no ordinary sink, although it goes in Config.Sinks: a profiler
+// knows it, and gives it what a sink of your own does not get. It uploads periods,
+// counts and interrupted requests too, and /profiles reads from it.
+//
 // Uploads go through the profiler's directory, so they wait out a bucket that is
 // down and resume after a restart. Nothing is ever deleted from the bucket: give it
 // a lifecycle rule.

@@ -1,5 +1,3 @@
-// Package bucket keeps a fleet's captures and periods in S3-compatible storage.
-// docs/kubernetes.md describes the keys, and what is assumed of the service.
 package bucket
 
 import (
