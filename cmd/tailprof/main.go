@@ -30,6 +30,12 @@ func (s streams) warn(text string) {
 	fmt.Fprintln(s.err, "tailprof: warning:", document.Printable(text))
 }
 
+func (s streams) warnAll(warnings []string) {
+	for _, text := range warnings {
+		s.warn(text)
+	}
+}
+
 type command struct {
 	name, operands, summary string
 	least, most             int // operands; 0 for no most
@@ -42,6 +48,7 @@ type action func(ctx context.Context, operands []string, s streams) error
 var commands = []command{
 	{"serve", "DIR|FILE|s3://BUCKET/PREFIX...", "browse saved requests and profiles, read-only", 1, 0, serveCommand},
 	{"list", "DIR|FILE|s3://BUCKET/PREFIX...", "list saved slow requests, newest first", 1, 0, listCommand},
+	{"incidents", "DIR|FILE|s3://BUCKET/PREFIX...", "list incidents and their culprits, newest first", 1, 0, incidentsCommand},
 	{"show", "FILE | DIR|s3://BUCKET/PREFIX... ID", "print a profile; ID is a request id or a trace id", 1, 0, showCommand},
 	{"diff", "A B", "show how profile B differs from profile A", 2, 2, diffCommand},
 	{"convert", "-to FORMAT FILE...", "merge profiles and write them in another format", 1, 0, convertCommand},

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -12,14 +13,18 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/google/pprof/profile"
 
 	"github.com/tailprof/tailprof/internal/format/pproffmt"
 	"github.com/tailprof/tailprof/internal/stats"
 	"github.com/tailprof/tailprof/internal/store/disk"
 	"github.com/tailprof/tailprof/internal/testutil/formattest"
+	"github.com/tailprof/tailprof/internal/testutil/storetest"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -52,6 +57,7 @@ func workspace(t *testing.T) {
 	for name, data := range map[string]string{
 		"request.pb.gz": string(saved), "period.pb.gz": string(dump), "cut.pb.gz": string(saved[:len(saved)-40]),
 		"a.folded": "main;read 2\nmain;work 6\n", "b.folded": "main;work 12\nmain;write 4\n", "-odd.folded": "odd 1\n", "empty.folded": "",
+		"workers.folded": "main;worker 7 5\n",
 	} {
 		check(t, os.WriteFile(name, []byte(data), 0o666))
 	}
@@ -77,6 +83,7 @@ func TestExactOutput(t *testing.T) {
 	succeed(t, "convert a.folded -o x_GET.ssdump2.gz")
 	for line, want := range map[string]string{
 		"convert -to folded a.folded b.folded":         "main;read 2\nmain;work 18\nmain;write 4\n",
+		"convert -counts 1 -to folded workers.folded":  "main;worker_7 5\n",
 		"convert a.folded - --to=FOLDED":               "main;read 2\nmain;work 7\n",
 		"convert -to folded -- -odd.folded":            "odd 1\n",
 		"convert -to folded x_GET.ssdump2.gz":          "GET;main;read 2\nGET;main;work 6\n",
@@ -117,6 +124,57 @@ func TestOutputHas(t *testing.T) {
 	}
 }
 
+func TestIncidentsAndTheirRequests(t *testing.T) {
+	const dir = "../../testdata/v1-incident"
+	var list struct {
+		Incidents []struct {
+			ID, Culprit     string
+			Requests, Saved int
+		}
+	}
+	check(t, json.Unmarshal([]byte(succeed(t, "incidents -json "+dir)), &list))
+	if len(list.Incidents) != 1 || list.Incidents[0].Requests != 100 || list.Incidents[0].Saved != 3 {
+		t.Fatalf("got %+v", list)
+	}
+	id := list.Incidents[0].ID
+	for line, want := range map[string][]string{
+		"incidents " + dir: {id, "GET /export", "shop.writeCSV"},
+		"list -route /cart -incident " + id + " " + dir:         {"0000000000000003", "held by GET /export"},
+		"show ../../testdata/v1 " + dir + " " + storetest.ID(2): {"shop.writeCSV"},
+	} {
+		got := succeed(t, line)
+		for _, part := range want {
+			if !strings.Contains(got, part) {
+				t.Errorf("%s: no %q in\n%s", line, part, got)
+			}
+		}
+	}
+	if got := succeed(t, "incidents -service other "+dir); strings.Contains(got, id) {
+		t.Errorf("another service's: %s", got)
+	}
+	if status, _, errs := tailprof("list -incident 5 " + dir); status != 1 || !strings.Contains(errs, "no such incident") {
+		t.Errorf("status %d: %s", status, errs)
+	}
+}
+
+func TestHeapProfilesAreInKiBAndMiB(t *testing.T) {
+	function := &profile.Function{ID: 1, Name: "main.grow"}
+	location := &profile.Location{ID: 1, Line: []profile.Line{{Function: function}}}
+	heap := &profile.Profile{
+		SampleType: []*profile.ValueType{{Type: "inuse_space", Unit: "bytes"}}, Function: []*profile.Function{function},
+		Location: []*profile.Location{location}, Sample: []*profile.Sample{{Location: []*profile.Location{location}, Value: []int64{3 << 20}}},
+	}
+	var file bytes.Buffer
+	check(t, heap.Write(&file))
+	t.Chdir(t.TempDir())
+	check(t, os.WriteFile("heap.pb.gz", file.Bytes(), 0o666))
+	for _, format := range []string{"text", "svg"} {
+		if got := succeed(t, "show heap.pb.gz -to "+format); !regexp.MustCompile(`3(\.0)? MiB`).MatchString(got) {
+			t.Errorf("%s: %.2000s", format, got)
+		}
+	}
+}
+
 func TestList(t *testing.T) {
 	workspace(t)
 	for flags, want := range map[string]string{
@@ -126,7 +184,10 @@ func TestList(t *testing.T) {
 		"-group /orders/{id}":    "[00f067aa0ba902b7 done]",
 		"-to 2026-01-31T16:00":   "[00f067aa0ba902b7 done]",
 		"-from 2026-02-01":       "[]",
-		"-min 11s":               "[]",
+		"-search " + strings.ToUpper(request.TraceID): "[00f067aa0ba902b7 done]",
+		"-search trace_id=" + request.TraceID:         "[00f067aa0ba902b7 done]",
+		"-min 11s -search " + request.ID:              "[]",
+		"-min 11s":                                    "[]",
 	} {
 		var list struct{ Requests []struct{ ID, State string } }
 		check(t, json.Unmarshal([]byte(succeed(t, "list -json dir "+flags)), &list))

@@ -117,7 +117,7 @@ func isTerminal(w io.Writer) bool {
 
 func (o *output) narrow(d *document.Document) *document.Document {
 	if d.Report != nil && o.view != "" {
-		d = document.OfReport(d.Report, o.view)
+		d.Profile, d.View = d.Report.Profile(o.view), o.view
 	}
 	if o.group == nil || d.Report != nil && d.Report.Group == *o.group {
 		return d

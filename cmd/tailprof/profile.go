@@ -10,6 +10,7 @@ import (
 
 	"github.com/tailprof/tailprof/internal/format/document"
 	"github.com/tailprof/tailprof/internal/web"
+	"github.com/tailprof/tailprof/internal/web/callee"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -44,9 +45,7 @@ func (s streams) find(ctx context.Context, sources []string, text string) (*docu
 	if err != nil {
 		return nil, err
 	}
-	for _, warning := range found.Warnings {
-		s.warn(warning)
-	}
+	s.warnAll(found.Warnings)
 	if len(found.Requests) == 0 {
 		return nil, fmt.Errorf("%s has no request with the id or trace id %s; it may have been fast, evicted, or saved elsewhere", strings.Join(sources, " or "), id)
 	}
@@ -57,7 +56,9 @@ func (s streams) find(ctx context.Context, sources []string, text string) (*docu
 	for _, other := range found.Requests[1:] {
 		fmt.Fprintf(s.err, "Also in this trace: %s, %s, %s.\n", document.Printable(other.ID), document.Printable(other.Name), document.Duration(other.Duration))
 	}
-	return document.OfReport(r, report.CriticalView), nil
+	d := document.OfReport(r, report.CriticalView)
+	d.Callees = callee.Find(ctx, reader.Load, r, found.Requests)
+	return d, nil
 }
 
 func convertCommand(flags *flag.FlagSet) action {
