@@ -103,6 +103,7 @@ func sumPeriods(ctx context.Context, r Reader, stored []StoredPeriod, f Filter) 
 			f.From = stored[done].To
 		}
 	}
+	addUncovered(ctx, r, stored, f, &groups)
 	return groups, ctx.Err()
 }
 

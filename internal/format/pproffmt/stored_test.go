@@ -108,6 +108,9 @@ func TestVersion1FilesOpen(t *testing.T) {
 	wantEqual(t, must(pproffmt.DecodeSummary(bytes.NewReader(request))), formattest.Report().Summary)
 	wantEqual(t, must(pproffmt.DecodePeriod(dump)), formattest.Period())
 	wantEqual(t, must(parse(dump)).Period, formattest.Period())
+
+	wantEqual(t, must(pproffmt.DecodeReport(must(os.ReadFile("testdata/v1-request-with-culprit.pb.gz")))), formattest.ReportWithCulprit())
+	wantEqual(t, must(pproffmt.DecodePeriod(must(os.ReadFile("testdata/v1-period-with-durations.pb.gz")))), formattest.PeriodWithDurations())
 }
 
 func TestSummariesNeedOnlyTheHeader(t *testing.T) {
@@ -195,7 +198,7 @@ func TestSamplesAloneKeepEveryFrame(t *testing.T) {
 }
 
 func FuzzEnvelope(f *testing.F) {
-	for _, data := range [][]byte{must(pproffmt.EncodeReport(formattest.Report())), must(pproffmt.EncodePeriod(formattest.Period()))} {
+	for _, data := range [][]byte{must(pproffmt.EncodeReport(formattest.ReportWithCulprit())), must(pproffmt.EncodePeriod(formattest.PeriodWithDurations()))} {
 		comments := must(profile.ParseData(data)).Comments
 		f.Add(strings.TrimPrefix(comments[len(comments)-1], "#tailprof "))
 	}

@@ -3,6 +3,8 @@ package bucket
 import (
 	"bytes"
 	"context"
+	"crypto/md5"
+	"encoding/base64"
 	"encoding/xml"
 	"io"
 	"maps"
@@ -109,6 +111,8 @@ func (f *fakeS3) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case !isObject:
 		f.list(w, r)
+	case r.Method == http.MethodPut && r.Header.Get("Content-MD5") != contentMD5(body): // as with Object Lock
+		failWith(http.StatusBadRequest, "InvalidRequest", "Content-MD5 OR x-amz-checksum- HTTP header is required")(w, r)
 	case r.Method == http.MethodPut:
 		f.objects[key] = body
 		f.puts++
@@ -119,8 +123,13 @@ func (f *fakeS3) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+func contentMD5(body []byte) string {
+	sum := md5.Sum(body)
+	return base64.StdEncoding.EncodeToString(sum[:])
+}
+
 func (f *fakeS3) list(w http.ResponseWriter, r *http.Request) {
-	type object struct{ Key string }
+	type object struct{ Key, ETag string }
 	var page struct {
 		XMLName               xml.Name `xml:"ListBucketResult"`
 		Contents              []object
@@ -137,7 +146,7 @@ func (f *fakeS3) list(w http.ResponseWriter, r *http.Request) {
 			page.IsTruncated, page.NextContinuationToken = true, page.Contents[len(page.Contents)-1].Key
 			break
 		}
-		page.Contents = append(page.Contents, object{key})
+		page.Contents = append(page.Contents, object{key, contentMD5(f.objects[key])})
 	}
 	_ = xml.NewEncoder(w).Encode(page)
 }

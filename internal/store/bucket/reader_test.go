@@ -124,13 +124,15 @@ func TestASilentServerIsWaitedForOnce(t *testing.T) {
 }
 
 func FuzzKeys(f *testing.F) {
-	for _, text := range []string{"", "a\x00b", strings.Repeat("é", 120), markerKeys(storetest.Report(1).Summary)[1], periodNameOf(storetest.Period("a", 0)).key()} {
+	for _, text := range []string{"", "a\x00b", strings.Repeat("é", 120), markerKeys(storetest.Report(1).Summary)[1], markerKeys(storetest.Report(1, storetest.Victim).Summary)[0], periodNameOf(storetest.Period("a", 0)).key()} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		parseMarker(text)
 		parsePeriodKey(text)
+		parseCountsKey(text)
 		s := storetest.Report(1, storetest.InGroup(text)).Summary
+		s.Culprit = text[:len(text)/2]
 		for _, key := range markerKeys(s) {
 			m, ok := parseMarker(key)
 			tooLong := func(segment string) bool { return len(segment) > 255 || segment == "" }

@@ -10,6 +10,7 @@ import (
 	"unique"
 
 	"github.com/tailprof/tailprof/internal/store"
+	"github.com/tailprof/tailprof/internal/store/unsaved"
 	"github.com/tailprof/tailprof/internal/testutil/storetest"
 )
 
@@ -48,6 +49,22 @@ func FuzzJournalRecord(f *testing.F) {
 	f.Fuzz(func(t *testing.T, record []byte) {
 		if e, size := parseRecord(record); size > 0 && (!bytes.Equal(appendRecord(nil, e), record[:size]) || !filepath.IsLocal(e.path())) {
 			t.Errorf("%x reads as %+v", record, e)
+		}
+	})
+}
+
+func FuzzJournalEntry(f *testing.F) {
+	table := countsEntry(&unsaved.Table{ID: 7, Opened: storetest.Epoch})
+	for _, e := range []entry{captureEntry(storetest.Report(1, storetest.Culprit).Summary), table, table.with(isGone)} {
+		f.Add(appendEntry(nil, e))
+	}
+	f.Fuzz(func(t *testing.T, record []byte) {
+		e, size := parseEntry(record)
+		if size == 0 {
+			return
+		}
+		if again, _ := parseEntry(appendEntry(nil, e)); again.is(isGone) != e.is(isGone) || !e.is(isGone) && again != e || !filepath.IsLocal(e.path()) {
+			t.Errorf("%x reads as %+v, and then as %+v", record, e, again)
 		}
 	})
 }

@@ -133,6 +133,14 @@ func Period() *period.Period {
 	}
 }
 
+// PeriodWithDurations returns [Period] with a histogram, and must not change either.
+func PeriodWithDurations() *period.Period {
+	p := Period()
+	p.Groups[1].Durations.Add(period.Bucket(10*ms), 900)
+	p.Groups[1].Durations.Add(period.Bucket(10*time.Second), 1)
+	return p
+}
+
 // Stack returns a stack of functions, outermost first.
 func Stack(names ...string) report.Stack {
 	stack := make(report.Stack, len(names))

@@ -187,8 +187,41 @@ func TestStore(t *testing.T, open func(t *testing.T, maxBytes int64) store.Store
 			t.Errorf("the period was evicted (%v)", err)
 		}
 	})
+	t.Run("groups show the requests that no period covers", func(t *testing.T) { testGroupsAfterAKill(t, open(t, roomy)) })
 	t.Run("a storm is counted whole, and evicts no rare cause or culprit", func(t *testing.T) { testStorm(t, open(t, tight)) })
 	t.Run("what was uploaded is evicted first", func(t *testing.T) { testSpool(t, open(t, tight)) })
+}
+
+func testGroupsAfterAKill(t *testing.T, s store.Store) {
+	const key = "GET /orders/{id}"
+	last := Period(Instance, 0, key)
+	last.Groups[0].Durations.Add(period.Bucket(time.Millisecond), 10)
+	Must(t, s.SavePeriod(last))
+	Save(t, s, Report(1), Report(70), Report(71), Report(72, Running), Report(73, InGroup("new")))
+	Must(t, s.SaveCounts(Unsaved(Report(74), 4)))
+	open := Period(Instance, 1, key)
+	for _, c := range []struct {
+		open   *period.Period
+		filter store.Filter
+		slow   int64
+	}{
+		{new(period.Period), store.Filter{}, 1 + 2 + 4},
+		{new(period.Period), store.Filter{From: Epoch.Add(73 * time.Second)}, 4},
+		{open, store.Filter{}, 2},
+	} {
+		for _, c.filter.Group = range []*string{nil, new(key)} {
+			sum, err := store.GroupsWith(t.Context(), s, c.open, c.filter)
+			Must(t, err)
+			g := sum.Group(key)
+			total := time.Duration(period.Profile(g.Slow).Total())
+			if g.SlowRequests != c.slow || c.filter.Group != nil && c.filter.From.IsZero() && total != time.Duration(c.slow)*time.Second {
+				t.Errorf("%+v: %d slow requests of %v, want %d", c.filter, g.SlowRequests, total, c.slow)
+			}
+			if p99, _ := g.Durations.Quantile(0.99); p99 > 2*time.Millisecond {
+				t.Errorf("slow requests alone have moved the p99 to %v", p99)
+			}
+		}
+	}
 }
 
 func testSpool(t *testing.T, s store.Store) {

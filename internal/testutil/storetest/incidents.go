@@ -63,7 +63,7 @@ func testIncidents(t *testing.T, fill Fill) {
 		Report(1, Culprit), Report(2, Victim, query), Report(3, Victim, elsewhere), Report(4, Victim, Named("GET /cart")), Report(5, Caused("other")),
 		Report(100), Report(101), Report(102, elsewhere),
 	}
-	r := fill(t, reports, []*period.Period{})
+	r := fill(t, reports, []*period.Period{Period(Instance, 0), Period(Instance, 1), Period("other", 1)})
 	for name, c := range map[string]struct {
 		query store.Query
 		want  []int // the requests of each

@@ -147,7 +147,12 @@ func periods() []*period.Period {
 		from := Start.Add(after)
 		return &period.Period{From: from, To: from.Add(5 * time.Minute), Service: "shop", Instance: "shop-7d9f-1", Build: build, Groups: groups}
 	}
+	// Saved requests that no period of their instance covers would be added to the groups.
+	cover := func(service, instance string) *period.Period {
+		return &period.Period{From: Start.Add(-time.Hour), To: Start.Add(time.Hour), Service: service, Instance: instance}
+	}
 	return []*period.Period{
+		cover("shop", "shop-7d9f-1"), cover("stock", "stock-55c1-1"),
 		of("v1.4.2", 0, period.Group{
 			Key: Checkout, NormalRequests: 1000, SlowRequests: 4, NormalTicks: 60, Normal: normal,
 			Slow: []report.Sample{sample(pricing, report.Running, 4*time.Second)},
