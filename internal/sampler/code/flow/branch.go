@@ -5,7 +5,7 @@ import "golang.org/x/arch/x86/x86asm"
 // Tests returns the node that decides the branch at the end of b, or nil.
 func (b *Block) Tests() *Node {
 	node := b.Out.flags.node
-	if len(b.succs) != 2 || node == nil {
+	if len(b.Succs) != 2 || node == nil {
 		return nil
 	}
 	if node.Op == Equal {
@@ -38,5 +38,5 @@ func (b *Block) Allows(next *Block, value int64) bool {
 	default:
 		return true
 	}
-	return jumps && next == b.succs[0] || !jumps && next == b.succs[1]
+	return jumps && next == b.Succs[0] || !jumps && next == b.Succs[1]
 }

@@ -21,15 +21,18 @@ type Graph struct {
 
 // Block is a straight run of instructions.
 type Block struct {
-	Index   int // in Graph.Blocks
-	Code    []Inst
-	Preds   []*Block
-	In, Out State
+	Index        int // in Graph.Blocks
+	Code         []Inst
+	Preds, Succs []*Block
+	In, Out      State
 
-	succs   []*Block
 	reached bool
 	solved  bool
-	phis    map[Value]*Node // by a slot's address, or a register's number
+	exposed int // how many slots were when it was last solved
+
+	keepPhis bool
+	kept     map[Value]bool
+	phis     map[Value]*Node // by a slot's address, or a register's number
 }
 
 // Callee is a function that is called directly.
@@ -87,7 +90,7 @@ func (g *Graph) connect(insts []Inst) bool {
 	first, end := insts[0].PC, insts[len(insts)-1].Next()
 	start, exit := new(Block), new(Block)
 	blocks := map[uintptr]*Block{first: new(Block), exitPC: exit}
-	start.succs = []*Block{blocks[first]}
+	start.Succs = []*Block{blocks[first]}
 	jumps := map[uintptr][]uintptr{}
 	for i := range insts {
 		targets, ends := successors(insts[:i+1], first, end)
@@ -107,10 +110,10 @@ func (g *Graph) connect(insts []Inst) bool {
 			b.Code, from = insts[from:i+1], i+1
 			targets, ends := jumps[insts[i].PC]
 			if !ends && next != nil {
-				b.succs = append(b.succs, next)
+				b.Succs = append(b.Succs, next)
 			}
 			for _, pc := range targets {
-				b.succs = append(b.succs, blocks[pc])
+				b.Succs = append(b.Succs, blocks[pc])
 			}
 		}
 	}
@@ -173,7 +176,7 @@ func jumpTable(insts []Inst, first, end uintptr) (targets []uintptr) {
 
 func (g *Graph) visit(b *Block) {
 	b.reached = true
-	for _, next := range b.succs {
+	for _, next := range b.Succs {
 		if next.Preds = append(next.Preds, b); !next.reached {
 			g.visit(next)
 		}
@@ -182,7 +185,7 @@ func (g *Graph) visit(b *Block) {
 }
 
 // MaxPasses is how often a function is gone over before it is given up.
-const MaxPasses = 16
+const MaxPasses = 18
 
 // solve finds the values. It assumes at first that a loop changes nothing, and
 // goes over the function until the assumptions hold.
@@ -192,10 +195,14 @@ func (g *Graph) solve() bool {
 		start.Out.Regs[r].Node = &Node{Op: Arg, Reg: x86.Reg(r)}
 	}
 	start.Out.Regs[x86.SP].Node, start.solved = stackBase, true
-	for range MaxPasses {
+	for pass := range MaxPasses {
 		g.changed = false
 		for _, b := range g.Blocks[1:] {
-			b.join()
+			before := b.In
+			if b.join(pass >= MaxPasses/3); b.solved && b.exposed == len(g.exposed) && before.equal(&b.In) {
+				continue
+			}
+			b.exposed = len(g.exposed)
 			out := g.Walk(b, nil)
 			g.changed = g.changed || !b.solved || !out.equal(&b.Out)
 			b.Out, b.solved = out, true
@@ -220,7 +227,10 @@ func (g *Graph) Walk(b *Block, visit func(*Inst, *State)) State {
 	return s
 }
 
-func (b *Block) join() {
+// join sets b.In. Nested loops can make a phi come and go for good, so a late
+// pass keeps those that it needs.
+func (b *Block) join(keepPhis bool) {
+	b.keepPhis = keepPhis
 	var outs []*State
 	for _, p := range b.Preds {
 		if p.solved {
@@ -231,7 +241,7 @@ func (b *Block) join() {
 		b.In = *outs[0]
 		return
 	}
-	b.In = State{}
+	b.In = State{cells: make([]cell, 0, len(outs[0].cells))}
 	for r := range b.In.Regs {
 		b.In.Regs[r], _ = b.merge(Value{Off: int64(r)}, outs, func(s *State) (Value, bool) { return s.Regs[r], true })
 	}
@@ -260,11 +270,14 @@ func (b *Block) merge(place Value, outs []*State, get func(*State) (Value, bool)
 			differs = true
 		}
 	}
-	if !differs {
+	if !differs && !b.kept[place] {
 		return merged, true
 	}
 	if b.phis == nil {
-		b.phis = map[Value]*Node{}
+		b.phis, b.kept = map[Value]*Node{}, map[Value]bool{}
+	}
+	if b.keepPhis {
+		b.kept[place] = true
 	}
 	if b.phis[place] == nil {
 		b.phis[place] = &Node{Op: Phi}

@@ -152,6 +152,20 @@ func (v Value) FromArguments() bool {
 	return ok
 }
 
+// Copier copies values out of a graph, which any of its own nodes would keep in
+// memory. Values that shared a node still do.
+type Copier map[*Node]*Node
+
+// Copy returns the copy of v.
+func (c Copier) Copy(v Value) Value {
+	if v.Node != nil && c[v.Node] == nil {
+		n := new(*v.Node)
+		c[v.Node] = n
+		n.X, n.Y = c.Copy(n.X), c.Copy(n.Y)
+	}
+	return Value{c[v.Node], v.Off}
+}
+
 // Activation is one call of a function that has not returned.
 type Activation interface {
 	FramePointer() uintptr // 0 if unknown

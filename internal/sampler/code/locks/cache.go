@@ -13,8 +13,8 @@ const (
 	maxFunctionSize = 32 << 10 // bytes of code; larger functions are taken to use no lock
 	maxEntries      = 1 << 15  // in the cache, which then starts anew
 	// maxWork is the bytes of code that one question may have analyzed, which takes
-	// some 20 ms. Then it goes unanswered, and the next carries on from there.
-	maxWork = 96 << 10
+	// some 25 ms. Then it goes unanswered, and the next carries on from there.
+	maxWork = 24 << 10
 )
 
 // cache keeps what is known of the program's code, which never changes.

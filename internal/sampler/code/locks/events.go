@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/arch/x86/x86asm"
-
 	"github.com/tailprof/tailprof/internal/sampler/code"
 	"github.com/tailprof/tailprof/internal/sampler/code/flow"
 	"github.com/tailprof/tailprof/internal/sampler/code/x86"
@@ -51,10 +49,10 @@ type event struct {
 type verb uint8
 
 const (
-	takes       verb = iota
-	releases         //
-	mayRelease       // releases it if this function holds it
-	callsResult      // calls the func value releasedBy
+	takes verb = iota
+	releases
+	mayRelease  // releases it if this function holds it
+	callsResult // calls the func value releasedBy
 )
 
 // step is what one instruction does. A call's early events count while it runs.
@@ -63,37 +61,10 @@ type step struct {
 	awaits      []ref
 }
 
-// inlined is what an atomic instruction means, by the functions it came from.
-type inlined struct {
-	steps []primitive
-	pkg   string
-}
-
-func inlinedAt(pc uintptr) (found inlined) {
-	names := slices.DeleteFunc(code.NamesAt(pc), func(name string) bool { return strings.HasPrefix(name, "sync/atomic.") })
-	for i, name := range names {
-		p := primitives[name]
-		switch {
-		case p.action == none:
-			found.pkg = packageOf(name)
-			return found
-		case i == 0 && p.mode == read:
-			p.offset = rwReaders
-			found.steps = append(found.steps, p)
-		case i == 0 && strings.HasPrefix(name, "internal/") && p.action != wait:
-			found.steps = append(found.steps, p)
-		case p.kind == Semaphore && p.action == release && len(found.steps) == 1 && found.steps[0].action == release:
-			p.offset = semaphoreMutex
-			found.steps = append(found.steps, p)
-		}
-	}
-	return found
-}
-
 // packageAt returns the package of the code that makes the call at pc.
 func packageAt(pc uintptr) string {
 	for _, name := range code.NamesAt(pc) {
-		if primitives[name].action == none {
+		if primitives[name].action == none && !strings.HasPrefix(name, "sync/atomic.") {
 			return packageOf(name)
 		}
 	}
@@ -107,8 +78,8 @@ func (a *analysis) findSteps() {
 		a.graph.Walk(b, func(in *flow.Inst, s *flow.State) {
 			var st step
 			switch p := primitives[in.Callee.Name]; {
-			case in.Op == x86asm.CMPXCHG || in.Op == x86asm.XADD:
-				st = atomicStep(in, s)
+			case isAtomic(in):
+				st = atomicStep(b, in, s)
 			case p.action == runDeferred:
 				exits = append(exits, new(step))
 				a.steps[in] = exits[len(exits)-1]
@@ -120,6 +91,7 @@ func (a *analysis) findSteps() {
 						a.noteDeferred(s, closure)
 					}
 				}
+			case p.action == wake:
 			case p.action != none:
 				st = a.primitiveStep(p, in, s)
 			case in.IsCall() && !in.Callee.Inert:
@@ -149,25 +121,6 @@ func (a *analysis) hasEvent(match func(event) bool) bool {
 		}
 	}
 	return false
-}
-
-func atomicStep(in *flow.Inst, s *flow.State) (st step) {
-	m, ok := in.Args[0].(x86asm.Mem)
-	if !ok {
-		return st
-	}
-	found := inlinedAt(in.PC)
-	for _, p := range found.steps {
-		e := event{takes, hold{ref: newRef(p, s.Address(in, m).Plus(-p.offset), found.pkg), at: in.Next(), certain: true}}
-		switch p.action {
-		case try:
-			e.onlyIf(in.Failed(), 0, 1)
-		case release:
-			e.verb = releases
-		}
-		st.late = append(st.late, e)
-	}
-	return st
 }
 
 func (a *analysis) primitiveStep(p primitive, in *flow.Inst, s *flow.State) (st step) {

@@ -49,7 +49,8 @@ func (c *cache) outlineOf(f *function) *outline {
 				add(&o.closures, code.Word(to))
 			}
 		case b[0] == 0xf0 && (bytes.Contains(b[1:4], []byte{0x0f, 0xb1}) || bytes.Contains(b[1:4], []byte{0x0f, 0xc1})): // LOCK CMPXCHG, XADD
-			o.atomics = o.atomics || len(inlinedAt(f.Entry+uintptr(i)).steps) > 0
+			_, named := inlinedAt(f.Entry + uintptr(i))
+			o.atomics = o.atomics || named
 		case b[0]&0xf8 == 0x48 && b[1] == 0x8b && b[2]&0xc0 == 0x40: // MOVQ from a small offset
 			offset := b[3]
 			if b[2]&7 == 4 {

@@ -17,16 +17,17 @@ const (
 type action uint8
 
 const (
-	none         action = iota
-	take                // blocks until it has it
-	try                 // returns whether it took it
-	takeOrFail          // blocks, and returns an error unless it took it
-	release             //
-	wait                // the slow path of a take that was inlined
-	selectCases         // takes one of the channels in an array
-	deferClosure        //
-	deferRecord         // defers the closure in a record on the stack
-	runDeferred         //
+	none       action = iota
+	take              // blocks until it has it
+	try               // returns whether it took it
+	takeOrFail        // blocks, and returns an error unless it took it
+	release
+	wait        // the slow path of a take that was inlined
+	wake        // the slow path of a release that was inlined
+	selectCases // takes one of the channels in an array
+	deferClosure
+	deferRecord // defers the closure in a record on the stack
+	runDeferred
 )
 
 // primitive is a function whose effect is known, and not read from its code.
@@ -65,6 +66,8 @@ var primitives = map[string]primitive{
 	"internal/sync.runtime_SemacquireMutex": {action: wait, offset: mutexSema},
 	"sync.runtime_SemacquireRWMutex":        {action: wait, offset: rwWriterSema, blocksOthers: true},
 	"sync.runtime_SemacquireRWMutexR":       {action: wait, offset: rwReaderSema, mode: read},
+	"internal/sync.(*Mutex).unlockSlow":     {action: wake},
+	"sync.(*RWMutex).rUnlockSlow":           {action: wake, mode: read},
 
 	weighted + "Acquire":    {action: takeOrFail, kind: Semaphore},
 	weighted + "TryAcquire": {action: try, kind: Semaphore},

@@ -84,7 +84,24 @@ func (a *analysis) summarize() *summary {
 	if s.empty() {
 		return noEffect
 	}
+	s.detach()
 	return s
+}
+
+// detach lets the function's graph be freed.
+func (s *summary) detach() {
+	c := flow.Copier{}
+	for i := range s.results {
+		s.results[i] = c.Copy(s.results[i])
+	}
+	for i := range s.releases {
+		r := &s.releases[i]
+		r.addr, r.method = c.Copy(r.addr), c.Copy(r.method)
+	}
+	for i := range s.holds {
+		h := &s.holds[i]
+		h.addr, h.releasedBy, h.when.node = c.Copy(h.addr), c.Copy(h.releasedBy), c.Copy(flow.Value{Node: h.when.node}).Node
+	}
 }
 
 func (a *analysis) callsOthers() bool {

@@ -82,10 +82,10 @@ func decode(text []byte) (x86asm.Inst, bool) {
 }
 
 // Next returns the address of the instruction after this one.
-func (in Inst) Next() uintptr { return in.PC + uintptr(in.Len) }
+func (in *Inst) Next() uintptr { return in.PC + uintptr(in.Len) }
 
 // Target returns where a direct call or jump goes, or 0.
-func (in Inst) Target() uintptr {
+func (in *Inst) Target() uintptr {
 	if rel, ok := in.Args[0].(x86asm.Rel); ok {
 		return in.Next() + uintptr(rel)
 	}
@@ -106,7 +106,7 @@ func (in *Inst) Destinations() []x86asm.Arg {
 
 // Writes returns the general registers that the instruction may change, but for
 // the stack pointer of a push, a pop or a call.
-func (in Inst) Writes() (set Regs) {
+func (in *Inst) Writes() (set Regs) {
 	for _, arg := range in.Destinations() {
 		if r, ok := RegOf(arg); ok {
 			set |= 1 << r
