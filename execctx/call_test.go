@@ -40,6 +40,19 @@ func TestLikeCallsAreSummed(t *testing.T) {
 	}
 }
 
+func TestOnlyTheFirstEndCountsHoweverManyAreOpen(t *testing.T) {
+	calltest.Expect(t, calltest.Start(t).Calls(func(ctx context.Context) {
+		var ends []func(error)
+		for range 3000 {
+			ends = append(ends, execctx.Call(ctx, "queue", "q", "poll"))
+		}
+		for _, end := range ends {
+			end(nil)
+			end(errors.New("a second end"))
+		}
+	}), "3000 queue q poll")
+}
+
 func liveHeap() int {
 	var m runtime.MemStats
 	runtime.GC()

@@ -40,9 +40,8 @@ type Log struct {
 type records struct {
 	serial uint64
 
-	open      []openCall // in order of their start
-	traced    int        // how many of them are OpenTelemetry spans
-	untracked int        // open calls past maxOpen
+	open   []openCall // in order of their start
+	traced int        // how many of them are OpenTelemetry spans
 
 	rows     []row
 	index    map[key]int // nil while rows are few
@@ -90,9 +89,15 @@ func (l *Log) Init(dropped *atomic.Int64) { l.dropped, l.records = dropped, noRe
 // of End and Discard counts, on any goroutine and on any copy.
 type Call struct {
 	log    *Log
-	serial uint64 // 0 past maxOpen, and only then the rest is set
-	start  clock.Time
-	row    int
+	serial uint64
+	extra  *extraCall // in place of serial, past maxOpen
+}
+
+// extraCall is an open call that only its caller keeps. It is counted already.
+type extraCall struct {
+	start clock.Time
+	row   int
+	over  bool
 }
 
 // Begin records the start of a call by the calling goroutine.
@@ -121,8 +126,7 @@ func (l *Log) begin(c *openCall) Call {
 		}
 		i, _ := l.rowOf(c.Spec, 0)
 		l.rows[i].count++
-		l.untracked++
-		return Call{log: l, start: c.start, row: i}
+		return Call{log: l, extra: &extraCall{start: c.start, row: i}}
 	}
 	if c.traced {
 		l.traced++
@@ -151,14 +155,14 @@ func (c Call) EndLinked(err error, profile string) {
 	switch {
 	case l.end != 0:
 		// It stays as the request left it.
-	case c.serial != 0:
+	case c.extra == nil:
 		if i := l.find(c.serial); i >= 0 {
 			l.add(&l.open[i], now, err != nil, profile)
 			l.remove(i)
 		}
-	case l.untracked > 0:
-		l.untracked--
-		l.rows[c.row].addTime(now-c.start, err != nil, profile)
+	case !c.extra.over:
+		c.extra.over = true
+		l.rows[c.extra.row].addTime(now-c.extra.start, err != nil, profile)
 	}
 }
 
@@ -172,9 +176,9 @@ func (c Call) Discard() {
 	defer l.mu.Unlock()
 	if i := l.find(c.serial); i >= 0 {
 		l.remove(i)
-	} else if c.serial == 0 && l.untracked > 0 {
-		l.untracked--
-		l.rows[c.row].count--
+	} else if c.extra != nil && !c.extra.over && l.end == 0 {
+		c.extra.over = true
+		l.rows[c.extra.row].count--
 	}
 }
 

@@ -24,7 +24,8 @@ const (
 // cut. The result shares no memory with the statement.
 func Scrub(statement string, d Dialect) string {
 	s := scrubber{dialect: d, syntax: &syntaxes[d], rest: statement[:min(len(statement), MaxInput)]}
-	for s.rest != "" && !s.out.full() && s.step() {
+	for safe := true; safe && s.rest != "" && !s.out.full(); {
+		safe = s.step()
 	}
 	return s.out.finish(s.rest != "" || s.cut || len(statement) > MaxInput)
 }
@@ -170,7 +171,7 @@ func (s *scrubber) quotedName() int {
 			return 0
 		}
 		return s.sign()
-	case strings.HasPrefix(after, closer), s.dialect == Unknown && !(isName && plain), !isName && opener != `"`:
+	case strings.HasPrefix(after, closer), s.dialect == Unknown && (!isName || !plain), !isName && opener != `"`:
 		return 0
 	}
 	quoted := s.rest[:len(inner)+2]
