@@ -104,11 +104,12 @@ func (r *Request) calls(budget *int) []evidence.Call {
 }
 
 // SawPoolWait tells that a sample showed the request waiting in database/sql for a
-// connection, for the time that the sample stands for. goroutine is 0 if unknown.
+// connection, for the time that the sample stands for. goroutine, and pool, which is
+// the address of the sql.DB, are 0 if unknown.
 // ResourceWaits then has the wait, if its pool can be told.
-func (r *Request) SawPoolWait(during evidence.Range, goroutine uint64) {
-	if ledger.HasPools() {
-		r.User().SawPoolWait(during, goroutine)
+func (r *Request) SawPoolWait(during evidence.Range, goroutine, pool uint64) {
+	if resource, wrapped := ledger.PoolAt(pool); wrapped {
+		r.User().SawPoolWait(resource, during, goroutine)
 	}
 }
 

@@ -33,7 +33,7 @@ func (t *Requests) findHolders(subjects []subject, claims map[label.Token]claim,
 				lock = cpus
 			} else if lock.Kind == evidence.SQLPool {
 				// A wrapped pool's driver never hears of this wait.
-				s.request.SawPoolWait(evidence.Range{From: max(since, s.request.Start()), To: s.at}, s.idOf(&g))
+				s.request.SawPoolWait(evidence.Range{From: max(since, s.request.Start()), To: s.at}, s.idOf(&g), lock.Addr)
 			}
 			if lock.Kind != 0 {
 				wanted.Add(lock, s.request.Name(), g.Count)

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"fmt"
+	"reflect"
 	"testing"
 	"time"
 
@@ -64,14 +65,17 @@ func TestACallLastsUntilItsRowsAreClosed(t *testing.T) {
 	}
 }
 
-// timeOut waits for a connection in vain, and tells the request what samples would.
-func timeOut(db *sql.DB) func(context.Context) {
+// timeOut waits for a connection in vain, and tells the request what samples would
+// where they cannot read the pool's address.
+func timeOut(db *sql.DB) func(context.Context) { return timeOutAt(db, 0) }
+
+func timeOutAt(db *sql.DB, address uintptr) func(context.Context) {
 	return func(ctx context.Context) {
 		short, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
 		defer cancel()
 		from := clock.Now()
 		_ = db.PingContext(short)
-		request.From(ctx).SawPoolWait(evidence.Range{From: from, To: clock.Now()}, request.From(ctx).Goroutine())
+		request.From(ctx).SawPoolWait(evidence.Range{From: from, To: clock.Now()}, request.From(ctx).Goroutine(), uint64(address))
 	}
 }
 
@@ -150,7 +154,25 @@ func TestPoolsAreNeverMixedUp(t *testing.T) {
 	if got := holders(rig.Waits(timeOut(a))); got != `a of 1: 1 by "in a" in leakRows;` {
 		t.Errorf("a wait for the other pool, later, is laid to %s", got)
 	}
-	if got := holders(rig.Waits(func(ctx context.Context) { timeOut(a)(ctx); timeOut(b)(ctx) })); got != "" {
-		t.Errorf("with waiters at two full pools, a wait is laid to %s", got)
+
+	queue := make(chan *sql.DB)
+	defer close(queue)
+	go func() {
+		for db := range queue {
+			go func() { _ = db.PingContext(t.Context()) }()
+		}
+	}()
+	// Others queue at both wrapped pools meanwhile. Only the address tells then, which real samples may read too.
+	for db, want := range map[*sql.DB]string{a: `a of 1: 1 by "in a" in leakRows;`, b: `b of 1: 1 by "in b" in leakRows;`, bare: ""} {
+		for _, address := range []uintptr{0, reflect.ValueOf(db).Pointer()} {
+			got := holders(rig.Waits(func(ctx context.Context) {
+				queue <- a
+				queue <- b
+				timeOutAt(db, address)(ctx)
+			}))
+			if got != want && (got != "" || address != 0) {
+				t.Errorf("with the address %#x, a wait is laid to %q, not %q", address, got, want)
+			}
+		}
 	}
 }

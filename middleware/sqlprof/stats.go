@@ -2,6 +2,7 @@ package sqlprof
 
 import (
 	"database/sql"
+	"reflect"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,7 +12,7 @@ import (
 
 const (
 	readDelay = time.Second           // from a use of the pool to a reading
-	fresh     = 20 * time.Millisecond // a younger reading is not repeated
+	minAge    = 20 * time.Millisecond // a younger reading is not repeated
 	patience  = 200 * time.Millisecond
 )
 
@@ -42,7 +43,7 @@ func (s *poolStats) readSoon() {
 // refresh begins a reading if one is needed, and waits a while for it.
 func (s *poolStats) refresh() {
 	s.mu.Lock()
-	if now := clock.Now(); s.reading == nil && (s.began == 0 || now-s.began > fresh) {
+	if now := clock.Now(); s.reading == nil && (s.began == 0 || now-s.began > minAge) {
 		s.reading, s.began = make(chan struct{}), now
 		go s.read()
 	}
@@ -67,10 +68,13 @@ func (s *poolStats) read() {
 	s.reading = nil
 }
 
+// Address implements ledger.Pool.
+func (s *poolStats) Address() uint64 { return uint64(reflect.ValueOf(s.db).Pointer()) }
+
 // State implements ledger.Pool.
-func (s *poolStats) State(since clock.Time) (units int, waited bool) {
+func (s *poolStats) State(since clock.Time) (units int, waited, fresh bool) {
 	s.refresh()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.limit, s.changed > since
+	return s.limit, s.changed > since, s.reading == nil || clock.Now()-s.began < patience
 }

@@ -60,7 +60,7 @@ func (r *Resource) size(since clock.Time) int {
 	if r.pool == nil {
 		return r.units
 	}
-	units, _ := r.pool.State(since)
+	units, _, _ := r.pool.State(since)
 	return units
 }
 

@@ -10,8 +10,8 @@ import (
 )
 
 // database/sql tells a driver nothing of a wait for a connection. Samples show the
-// wait, but not the pool, which may not even be a wrapped one. So a wait is laid
-// to a pool only if that alone was full, and has had waiters.
+// wait, and on some platforms the pool's address. Without that, the pool may not even
+// be a wrapped one, so a wait is laid to one only if that alone was full, and had waiters.
 
 const (
 	// sampleGap is how long after its last sample a wait is taken to go on.
@@ -22,9 +22,11 @@ const (
 
 // Pool is a pool of database/sql.
 type Pool interface {
-	// State returns the limit on its connections, which is 0 if there is none or it
-	// cannot be told, and whether anyone may have begun to wait since a time.
-	State(since clock.Time) (units int, waited bool)
+	// State returns the limit on its connections, which is 0 if there is none, and whether
+	// anyone may have begun to wait since a time. Unless fresh, both are from earlier.
+	State(since clock.Time) (units int, waited, fresh bool)
+	// Address returns that of the sql.DB.
+	Address() uint64
 }
 
 var pools struct {
@@ -49,27 +51,33 @@ func (r *Resource) Close() {
 	pools.open = slices.DeleteFunc(pools.open, func(open *Resource) bool { return open == r })
 }
 
-// HasPools reports whether any pool of database/sql is wrapped.
-func HasPools() bool {
+// PoolAt reports whether the sql.DB at an address may be a wrapped pool, and returns
+// that. For the address 0, which is unknown, it is nil.
+func PoolAt(address uint64) (r *Resource, wrapped bool) {
 	pools.Lock()
 	defer pools.Unlock()
-	return len(pools.open) > 0
+	for _, r := range pools.open {
+		if r.pool.Address() == address {
+			return r, true
+		}
+	}
+	return nil, address == 0 && len(pools.open) > 0
 }
 
 // SawPoolWait records that a goroutine of the request, or 0 if it is not known
-// which, waited for a connection of database/sql.
-func (u *User) SawPoolWait(during evidence.Range, goroutine uint64) {
+// which, waited for a connection of the pool r, or of some pool if that is nil.
+func (u *User) SawPoolWait(r *Resource, during evidence.Range, goroutine uint64) {
 	u.sampled.Store(true)
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	for i := range u.waits {
-		if w := &u.waits[i]; w.resource == nil && w.goroutine == goroutine && during.From <= w.To && w.From <= during.To {
+		if w := &u.waits[i]; w.sampled && w.resource == r && w.goroutine == goroutine && during.From <= w.To && w.From <= during.To {
 			w.From, w.To = min(w.From, during.From), max(w.To, during.To)
 			return
 		}
 	}
 	if !u.finished {
-		u.add(wait{Range: during, goroutine: goroutine})
+		u.add(wait{Range: during, resource: r, goroutine: goroutine, sampled: true})
 	}
 }
 
@@ -81,7 +89,7 @@ func (u *User) leavePoolWait(goroutine uint64) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	for i := range u.waits {
-		if w := &u.waits[i]; w.resource == nil && w.goroutine == goroutine {
+		if w := &u.waits[i]; w.sampled && w.goroutine == goroutine {
 			w.serial = 0
 		}
 	}
@@ -94,7 +102,10 @@ func fullPool(during evidence.Range, since, now clock.Time) (full *Resource) {
 	open := slices.Clone(pools.open)
 	pools.Unlock()
 	for _, r := range open {
-		units, waited := r.pool.State(since)
+		units, waited, fresh := r.pool.State(since)
+		if !fresh {
+			return nil
+		}
 		if units == 0 || !waited {
 			continue
 		}

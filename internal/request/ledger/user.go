@@ -64,9 +64,10 @@ func (u *User) ownWaits() {
 
 type wait struct {
 	evidence.Range           // To is Never while it goes on
-	resource       *Resource // nil for a wait from samples, which is for some pool of database/sql
+	resource       *Resource // nil for some pool of database/sql
 	goroutine      uint64    // 0 if unknown
 	serial         uint64    // 0 once it is known to be over
+	sampled        bool      // so To is its last sample
 }
 
 // Init readies u. The counters are for calls and waits that a cap cost their detail.
@@ -174,7 +175,7 @@ func (u *User) doing(when evidence.Range, goroutine uint64) *activity {
 	a := activity{call: u.Calls.During(when)}
 	u.mu.Lock()
 	for _, w := range u.waits {
-		if w.resource == nil && w.serial != 0 {
+		if w.sampled && w.serial != 0 {
 			w.To += sampleGap
 		}
 		if w.goroutine == goroutine && 2*w.Intersect(when).Duration() >= when.Duration() {
