@@ -1,6 +1,7 @@
 package outside_test
 
 import (
+	"bytes"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -64,5 +65,18 @@ import (_ "github.com/tailprof/tailprof/middleware"; _ "github.com/tailprof/tail
 		if after[path] != version {
 			t.Errorf("%s went from %s to %s", path, version, after[path])
 		}
+	}
+}
+
+// One use of a template keeps the linker from dropping any exported method.
+func TestAServiceThatServesNoPagesLinksNoTemplates(t *testing.T) {
+	binary := filepath.Join(t.TempDir(), "service")
+	goIn(t, ".", "1", "build", "-ldflags=-w", "-o", binary, "testdata/nopages/main.go")
+	program, err := os.ReadFile(binary) // which has its functions' names
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !bytes.Contains(program, []byte("tailprof/internal/engine.New")) || bytes.Contains(program, []byte("text/template.(*state).evalField")) {
+		t.Error("the templates are linked, or tailprof is not")
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net/http"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
@@ -24,6 +23,7 @@ import (
 	"github.com/tailprof/tailprof/internal/sampler/flight"
 	"github.com/tailprof/tailprof/internal/sampler/process"
 	"github.com/tailprof/tailprof/internal/stats"
+	"github.com/tailprof/tailprof/internal/web"
 )
 
 // Engine is one profiler. Nil is one that is switched off.
@@ -43,7 +43,7 @@ type Engine struct {
 	sampler  *sampler.Requests
 	pipeline *capture.Pipeline
 	storage  *storage
-	handler  http.Handler
+	pages    pages
 
 	groupPanics *atomic.Int64
 
@@ -92,7 +92,8 @@ func New(s Settings) (*Engine, error) {
 		Store: e.storage.local, Sinks: e.storage.sinks, Registry: e.registry, Groups: e.groups, Budget: e.budget,
 		Process: watch, Recorder: e.recorder, Stats: &e.stats, Logger: s.Logger,
 	})
-	e.handler = e.newHandler(origin.Service)
+	e.pages.service = origin.Service
+	web.NewCounters(&e.stats) // now, so that they are among the metrics
 	unregister := e.exportMetrics()
 
 	stop, stopped := make(chan struct{}), make(chan struct{})

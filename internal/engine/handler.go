@@ -2,10 +2,20 @@ package engine
 
 import (
 	"net/http"
+	"sync"
 
 	"github.com/tailprof/tailprof/internal/request"
 	"github.com/tailprof/tailprof/internal/web"
 )
+
+// pages are built on first use, so that the linker leaves them out of a program
+// that never serves them. Their templates would also keep it from dropping any
+// exported method of the whole program.
+type pages struct {
+	service string
+	once    sync.Once
+	handler http.Handler
+}
 
 // Handler serves /profiles.
 func (e *Engine) Handler() http.Handler {
@@ -14,11 +24,12 @@ func (e *Engine) Handler() http.Handler {
 			http.Error(w, "tailprof is switched off in this process (TAILPROF=off).", http.StatusServiceUnavailable)
 		})
 	}
-	return e.handler
+	e.pages.once.Do(func() { e.pages.handler = e.newHandler(e.pages.service) })
+	return e.pages.handler
 }
 
 func (e *Engine) newHandler(service string) http.Handler {
-	pages := web.New(web.Config{
+	site := web.New(web.Config{
 		Store: e.pipeline.Reader(e.storage.reader), Live: e.pipeline.Live, Status: e.stats.Snapshot,
 		Authorize: e.settings.Authorize, Public: func(r *http.Request) bool { return served(r) != nil },
 		App: e.settings.AppPackages, Service: service, Stats: &e.stats, Logger: e.settings.Logger,
@@ -27,7 +38,7 @@ func (e *Engine) newHandler(service string) http.Handler {
 		if req := served(r); req != nil {
 			req.Skip()
 		}
-		pages.ServeHTTP(w, r)
+		site.ServeHTTP(w, r)
 	})
 }
 

@@ -65,6 +65,13 @@ func (h *handler) warn(message string, args ...any) {
 	h.logging.Do(func() { h.Logger.Warn("tailprof: "+message, args...) })
 }
 
+// NewCounters adds the handler's counters to set, unless they are there.
+func NewCounters(set *stats.Set) (busy, refused, failed *atomic.Int64) {
+	return set.Counter("dropped_queries", "Queries of /profiles turned away because too many were waiting."),
+		set.Counter("queries_refused", "Queries of /profiles from clients that may not read it."),
+		set.Counter("queries_failed", "Queries of /profiles that could not be answered.")
+}
+
 // New returns the handler for /profiles, which works under any prefix.
 func New(c Config) http.Handler {
 	if c.Stats == nil {
@@ -76,14 +83,14 @@ func New(c Config) http.Handler {
 	if c.Now == nil {
 		c.Now = time.Now
 	}
-	busy := c.Stats.Counter("dropped_queries", "Queries of /profiles turned away because too many were waiting.")
+	busy, refused, failed := NewCounters(c.Stats)
 	return &handler{
 		Config:    c,
 		logging:   rate.Sometimes{First: 10, Interval: time.Minute},
 		storeGate: newGate(busy),
 		liveGate:  newGate(busy),
-		refused:   c.Stats.Counter("queries_refused", "Queries of /profiles from clients that may not read it."),
-		failed:    c.Stats.Counter("queries_failed", "Queries of /profiles that could not be answered."),
+		refused:   refused,
+		failed:    failed,
 	}
 }
 
