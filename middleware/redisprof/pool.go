@@ -23,6 +23,7 @@ import (
 // to one of the pool's connections, and holds from then on.
 type pool struct {
 	resource *ledger.Resource
+	stats    func() *redis.PoolStats
 	size     int64
 
 	// early reports that connections may have been dialled before the hook was there.
@@ -62,6 +63,7 @@ func newPool(c *redis.Client, name string) *pool {
 	options, stats := c.Options(), c.PoolStats()
 	p := &pool{
 		resource: ledger.New(name, "a connection", options.PoolSize),
+		stats:    c.PoolStats,
 		size:     int64(options.PoolSize),
 		early:    stats.TotalConns > 0 || options.MinIdleConns > 0,
 	}
@@ -107,13 +109,20 @@ func (p *pool) enter(ctx context.Context, pipeline bool) (_ use, nested bool) {
 	switch {
 	case pipeline && p.takePipelineRoom():
 		c.state = elsewhere
-	case p.early && p.inFlight.Add(1) <= p.size:
+	case p.early && p.findsRoom(p.inFlight.Add(1)):
 		c.state, c.hold = holding, p.resource.Hold(c.user)
 	default:
 		c.state, c.wait = waiting, p.resource.Await(c.user)
 	}
 	s.commands[goroutine] = c
 	return use{p, goroutine}, false
+}
+
+// findsRoom reports whether the nth command in flight gets a connection at once. A Tx
+// may keep one without a command, so once enough are in flight to make up a culprit
+// this asks the pool, which takes its lock.
+func (p *pool) findsRoom(n int64) bool {
+	return n <= p.size/4 || n <= p.size && p.stats().IdleConns > 0
 }
 
 func (p *pool) takePipelineRoom() bool {

@@ -100,13 +100,18 @@ func TestConnectionFromBeforeWatch(t *testing.T) {
 }
 
 func TestIdleTransactionGetsNobodyBlamed(t *testing.T) {
-	s := newServer(t)
-	c := watched(t, s.client(1))
-	dbtest.Must(t, c.Watch(t.Context(), func(*redis.Tx) error {
-		s.awaitQueued(s.block(c, "queued"))
-		s.wantHolders(c, "")
-		return nil
-	}, "a"))
+	for _, connectedEarly := range []bool{false, true} {
+		s := newServer(t)
+		c := s.client(1)
+		if connectedEarly {
+			dbtest.Must(t, c.Ping(t.Context()).Err())
+		}
+		dbtest.Must(t, watched(t, c).Watch(t.Context(), func(*redis.Tx) error {
+			s.awaitQueued(s.block(c, "queued"))
+			s.wantHolders(c, "")
+			return nil
+		}, "a"))
+	}
 }
 
 func TestSlowCommandIsNoWaitForThePool(t *testing.T) {
