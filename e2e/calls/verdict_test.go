@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -21,7 +22,7 @@ import (
 	"github.com/tailprof/tailprof/report"
 )
 
-const patience = time.Second // of a request that waits for a connection
+const sla = 500 * time.Millisecond
 
 // shop serves routes that use one pool.
 type shop struct {
@@ -30,12 +31,16 @@ type shop struct {
 	db  *sql.DB
 	mux *http.ServeMux
 	url string
+
+	timedOut context.Context // once requests are to give up waiting
+	timeOut  func()
 }
 
 func startShop(t *testing.T, connections int) *shop {
 	s := &shop{t: t, db: openShop(t, connections), mux: http.NewServeMux()}
-	s.Rig = proftest.Start(t, tailprof.Config{SLA: patience / 2, CPUBudget: 0.5, Timeline: tailprof.TimelineOff})
+	s.Rig = proftest.Start(t, tailprof.Config{SLA: sla, CPUBudget: 0.5, Timeline: tailprof.TimelineOff})
 	s.url = s.Serve(s.mux)
+	s.timedOut, s.timeOut = context.WithCancel(t.Context())
 	return s
 }
 
@@ -52,6 +57,19 @@ func (s *shop) get(path string, n int) {
 	users.Wait()
 }
 
+// hang is get for requests that give up once each is listed as hanging, with its holders.
+func (s *shop) hang(path string, n int) {
+	var users sync.WaitGroup
+	users.Go(func() { s.get(path, n) })
+	defer users.Wait()
+	defer s.timeOut()
+	proftest.Eventually(s.t, "every request hangs, with holders", func() bool {
+		return n == len(slices.DeleteFunc(s.List("/live"), func(e proftest.Entry) bool {
+			return e.DurationMS < float64(sla.Milliseconds()) || !strings.Contains(e.Verdict, "held by")
+		}))
+	})
+}
+
 // expect returns the next report of a route, whose verdict must match each pattern.
 func (s *shop) expect(path string, patterns ...string) *report.Report {
 	s.t.Helper()
@@ -59,7 +77,6 @@ func (s *shop) expect(path string, patterns ...string) *report.Report {
 	for r.Name != "GET "+path {
 		r = s.Next()
 	}
-	s.t.Log(r.Verdict)
 	for _, pattern := range patterns {
 		if !regexp.MustCompile(pattern).MatchString(r.Verdict) {
 			s.t.Errorf("the verdict %q lacks %s", r.Verdict, pattern)
@@ -69,8 +86,9 @@ func (s *shop) expect(path string, patterns ...string) *report.Report {
 }
 
 func (s *shop) count(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	defer context.AfterFunc(s.timedOut, cancel)()
 	_ = s.db.QueryRowContext(ctx, "SELECT count(*) FROM items").Scan(new(int))
 }
 
@@ -81,7 +99,7 @@ func TestALeakIsLaidToItsRoute(t *testing.T) {
 	s.route("/report", s.forgetRows)
 	s.route("/count", s.count)
 	s.get("/report", 3)
-	s.get("/count", 10)
+	s.hang("/count", 10)
 	for range 10 {
 		r := s.expect("/count", "waiting for a connection", "all 3 are held by GET /report", "ended .* ago", `taken at verdict_test.go:\d+`)
 		if !strings.Contains(r.Culprit, "GET /report") || r.CulpritProbable {
@@ -104,7 +122,7 @@ func TestASecondConnectionIsADeadlock(t *testing.T) {
 		begun.Wait()
 		s.count(ctx)
 	})
-	s.get("/transfer", 3)
+	s.hang("/transfer", 3)
 	for range 3 {
 		s.expect("/transfer", "deadlock", "GET /transfer", `verdict_test.go:\d+.*taken at verdict_test.go:\d+`)
 	}
@@ -123,13 +141,13 @@ func TestALoopOfStatementsIsCounted(t *testing.T) {
 		t.Fatal(err)
 	}
 	_ = conn.Raw(func(c any) error {
-		return sqlprof.Unwrap(c).(*sqlite3.SQLiteConn).RegisterFunc("pause", func() int { time.Sleep(patience / 200); return 0 }, false)
+		return sqlprof.Unwrap(c).(*sqlite3.SQLiteConn).RegisterFunc("pause", func() int { time.Sleep(sla / 100); return 0 }, false)
 	})
 	_ = conn.Close()
 	s.route("/items", s.loadItems)
 	s.get("/items", 1)
 	r := s.expect("/items", `in 100 like statements, SELECT .* WHERE order_id = \? AND name != \?, at verdict_test.go:\d+ .*loadItems`)
-	if len(r.Calls) != 1 || r.Calls[0].Total < patience/2 || r.Calls[0].Total > r.Duration || r.Culprit != "" {
+	if len(r.Calls) != 1 || r.Calls[0].Total < sla || r.Calls[0].Total > r.Duration || r.Culprit != "" {
 		t.Errorf("in %v the calls are %+v, and the culprit %q", r.Duration, r.Calls, r.Culprit)
 	}
 	for _, format := range []string{"text", "json", "html", "perfetto"} {

@@ -69,11 +69,11 @@ func TestEachVerdictNamesItsReason(t *testing.T) {
 		"/sleep":    `sleeping at shop.go:\d+ \(\w+\.sleep\)`,
 		"/invoice":  `computing on the CPU at shop.go:\d+ \(\w+\.stretchKey\)`,
 		"/stock":    `waiting for a mutex at shop.go:\d+ .*showStock`,
-		"/orders":   `waiting for a database/sql connection at orders.go:\d+ .*countOrders`,
-		"/items":    `.*(200|waits)`,
-		"/shipping": `waiting for an outgoing HTTP call at shop.go:\d+ .*quoteShipping`,
+		"/orders":   `waiting for a connection.* at orders.go:\d+ .*countOrders.*archiveOrders`,
+		"/items":    `in 200 like statements, SELECT .* order_id = \?, at orders.go:\d+ .*loadItems`,
+		"/shipping": `in a call to 127.0.0.1:\d+ .*at shop.go:\d+ .*quoteShipping`,
 		"/search":   `sleeping at shop.go:\d+ .*searchColdShard`,
-		"/checkout": `waiting for an outgoing gRPC call at payments.go:\d+`,
+		"/checkout": `in a call to .*/shop.Payments/Charge.* at payments.go:\d+`,
 	}
 	proftest.Retry(t, func() error {
 		pages := make([]string, len(slowRoutes))
@@ -103,11 +103,37 @@ func TestOneTraceHasAProfileOfEachHop(t *testing.T) {
 		if backend.Status != "OK" || !strings.Contains(backend.Verdict, "checkForFraud") || backend.TraceID != shop.TraceID {
 			return fmt.Errorf("the backend's profile is %+v", backend)
 		}
+		if _, text := proftest.Get(t, base+"/profiles/requests/"+shop.TraceID+"?format=text"); !strings.Contains(text, "culprit: retrain") {
+			return fmt.Errorf("one lookup does not end at the backend's culprit:\n%s", text)
+		}
 		if _, html := proftest.Get(t, base+"/profiles/requests/"+shop.TraceID, "Accept", "text/html"); !strings.Contains(html, "requests/"+backend.ID) {
 			return fmt.Errorf("the page does not link to %s", backend.ID)
 		}
 		return nil
 	})
+}
+
+func TestEachTroubleShowsItsCulprit(t *testing.T) {
+	base := start(t, false)
+	for name, want := range map[string]struct{ list, victim, verdict string }{
+		"incident": {"/", "GET /cart", `held by GET /export.*writeCSV`},
+		"leak":     {"/", "GET /sales", `held by GET /report.*ended .* ago, taken at accounts.go`},
+		"deadlock": {"/live", "GET /transfer", `deadlock.*GET /transfer`},
+	} {
+		if status, body := proftest.Get(t, base+"/start/"+name+"?seconds=60"); status != http.StatusOK {
+			t.Fatalf("%s: %d %s", name, status, body)
+		}
+		proftest.Eventually(t, "the "+name+" shows", func() bool {
+			return slices.ContainsFunc(open(t, base+"/profiles"+want.list).Requests, func(e proftest.Entry) bool {
+				return e.Name == want.victim && regexp.MustCompile(want.verdict).MatchString(e.Verdict)
+			})
+		})
+	}
+	for query, want := range map[string]int{"": http.StatusConflict, "?seconds=0": http.StatusBadRequest} {
+		if status, _ := proftest.Get(t, base+"/start/leak"+query); status != want {
+			t.Errorf("starting again with %q gives %d", query, status)
+		}
+	}
 }
 
 func TestTheFirstPageIsNotEmpty(t *testing.T) {
