@@ -89,6 +89,9 @@ func TestCallsStayWithinTheirCaps(t *testing.T) {
 			t.Errorf("%s: %d calls count as %d in %d rows, and take %d bytes", name, c.count, count, len(calls), grown)
 		}
 	}
+	if dropped := rig.Figure("dropped_call_details"); dropped < 1e6 {
+		t.Errorf("%v calls count as dropped", dropped)
+	}
 }
 
 func TestASlowCallIsKeptPastTheCaps(t *testing.T) {

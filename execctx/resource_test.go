@@ -168,6 +168,9 @@ func TestHoldsThatAreNeverReleasedAreCapped(t *testing.T) {
 	if h := holdersOf(t, waits)["leak"]; grown > 2<<20 || h.Units != 1024 || !waits[0].Partial {
 		t.Errorf("%d bytes are kept for %d holds", grown, h.Units)
 	}
+	if dropped := rig.Figure("dropped_holds"); dropped != 20000-1024 {
+		t.Errorf("%v holds count as dropped", dropped)
+	}
 }
 
 func TestHoldersThatWereFoundElsewhereAddUp(t *testing.T) {

@@ -69,7 +69,7 @@ func TestEachVerdictNamesItsReason(t *testing.T) {
 		"/sleep":    `sleeping at shop.go:\d+ \(\w+\.sleep\)`,
 		"/invoice":  `computing on the CPU at shop.go:\d+ \(\w+\.stretchKey\)`,
 		"/stock":    `waiting for a mutex at shop.go:\d+ .*showStock`,
-		"/orders":   `waiting for a connection.* at orders.go:\d+ .*countOrders.*archiveOrders`,
+		"/orders":   `waiting for a (database/sql )?connection.* at orders.go:\d+ .*countOrders.*archiveOrders`,
 		"/items":    `in 200 like statements, SELECT .* order_id = \?, at orders.go:\d+ .*loadItems`,
 		"/shipping": `in a call to 127.0.0.1:\d+ .*at shop.go:\d+ .*quoteShipping`,
 		"/search":   `sleeping at shop.go:\d+ .*searchColdShard`,
