@@ -1,9 +1,11 @@
 package browser
 
 import (
+	"mime"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"path"
 	"strings"
 	"testing"
 
@@ -38,11 +40,19 @@ func TestSigningInBehindAProxysPrefix(t *testing.T) {
 		mux := http.NewServeMux()
 		mux.Handle("/ops/slow", proxy)
 		mux.Handle("/ops/slow/", proxy)
+		// The browser looks ahead for the assets before the page has put its URL right.
+		mux.HandleFunc("/ops/assets/", func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Content-Type", mime.TypeByExtension(path.Ext(r.URL.Path)))
+		})
 		b := newTab(t, serve(t, mux))
 		b.open("/ops/slow?min=6s")
 		b.submit("#secret", "behind "+behind+".")
 		b.wantCount("#scatter circle", 1)
 		b.follow("#requests a.row", "")
 		b.wantText(".box.root", "10 s")
+		if len(behind) <= 1 {
+			b.open("/ops/slow?min=6s") // signed in by now
+			b.wantCount("#scatter circle", 1)
+		}
 	}
 }

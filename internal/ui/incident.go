@@ -66,7 +66,7 @@ func (in *Incident) When(now time.Time) string {
 	return "From " + clock(in.From, now) + " to " + clock(in.To, in.From) + " UTC"
 }
 
-var causePlace = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(` at \S+:\d+.*$`) })
+var causePlace = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`,? at \S+:\d+.*$`) })
 
 // What returns "2,310 requests on 4 routes waited for a mutex".
 func (in *Incident) What() string {
@@ -79,12 +79,15 @@ func (in *Incident) What() string {
 	} else {
 		cause = causePlace().ReplaceAllString(cause, "") // other routes may wait at other lines
 	}
-	if rest, ok := strings.CutPrefix(cause, "waiting "); ok {
+	switch verb, rest, _ := strings.Cut(cause, " "); verb {
+	case "waiting":
 		cause = "waited " + rest
-	} else {
-		cause = strings.TrimSuffix("were slow, "+cause, ", ")
+	case "in", "":
+		cause = "were slow " + cause
+	default:
+		cause = "were slow, " + cause
 	}
-	return fmt.Sprintf("%s on %s %s", document.Plural(in.Victims, "request"), where, cause)
+	return fmt.Sprintf("%s on %s %s", document.Plural(in.Victims, "request"), where, strings.TrimSpace(cause))
 }
 
 // Blames returns the words that lead to the culprit.

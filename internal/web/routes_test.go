@@ -14,6 +14,7 @@ import (
 	"github.com/tailprof/tailprof/internal/stats"
 	"github.com/tailprof/tailprof/internal/testutil/webtest"
 	"github.com/tailprof/tailprof/internal/web"
+	"github.com/tailprof/tailprof/report"
 )
 
 func TestListPagesThroughEveryRequestOnce(t *testing.T) {
@@ -244,4 +245,16 @@ func TestTheListSaysWhenSavingFails(t *testing.T) {
 	c.get("/status?format=json").want(http.StatusOK, `"health":"degraded"`)
 	config.Stats.SetSource(stats.DiskSource, true, "")
 	c.get("/status?format=json").want(http.StatusOK, `"health":"ok","summary":"Healthy`)
+}
+
+func TestThePagesLinesAreInTheApplicationsPackages(t *testing.T) {
+	config, s := webtest.Config()
+	frames := report.Stack{{Func: "example.com/shop.orders", File: "orders.go", Line: 88}, {Func: "example.com/kit.retry", File: "retry.go", Line: 5}}
+	if err := s.SaveReport(webtest.Simple(webtest.CheckoutID, "GET /a", 0, time.Second, "waiting", frames)); err != nil {
+		t.Fatal(err)
+	}
+	for app, want := range map[string]string{"example.com": "example.com/kit.retry", "example.com/shop": "example.com/shop.orders"} {
+		config.App = []string{app}
+		serve(t, web.New(config), "/profiles").get(checkoutPath, asBrowser...).want(http.StatusOK, `data-find="`+want+`"`)
+	}
 }

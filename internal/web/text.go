@@ -75,6 +75,8 @@ func writeList(w io.Writer, page *ui.Overview, filtered bool, now time.Time) {
 	case len(page.Requests) > 0:
 		writeRequests(w, page.Requests)
 		fmt.Fprintln(w, "\nOpen one at requests/ID, by its id or its trace id.")
+	case page.Unsaved != "":
+		fmt.Fprintln(w, "Requests may have been slow all the same: /groups counts them, and /status says what to do.")
 	case filtered:
 		fmt.Fprintln(w, "No saved request matches. Widen the time range, or drop a filter.")
 	case len(files) == 0 && page.Next == "":
