@@ -64,7 +64,7 @@ func (w *work) add(goroutine uint64, name string, t track) []burst {
 	for at, frames := range t.rec.CPUSamples(goroutine, t.during()) {
 		profiled = append(profiled, workSample{at, frames})
 	}
-	var bursts []burst
+	bursts := make([]burst, 0, len(t.spans)/3+1)
 	var open *burst
 	var before report.Stack
 	for _, span := range t.spans {

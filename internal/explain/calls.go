@@ -113,30 +113,33 @@ func (h *openRecords) Pop() any           { h.list = h.list[:len(h.list)-1]; ret
 
 // divide yields the parts of an interval, each with its record or a zero one.
 func (b *builder) divide(iv report.Interval, r *records, yield func(report.Interval, record)) {
-	lists := [][]record{r.resources, r.own}
-	if _, inChild := b.childStacks[stack.KeyOf(iv.Stack)]; inChild || iv.State == report.Unobserved || b.read(iv.Stack, iv.State).kind.MayWaitFor(stack.UnknownWait) {
-		lists = append(lists, r.children)
+	lists := [...][]record{r.resources, r.own, nil}
+	if r.children != nil && (b.childStacks[stack.KeyOf(iv.Stack)] != nil || iv.State == report.Unobserved || b.read(iv.Stack, iv.State).kind.MayWaitFor(stack.UnknownWait)) {
+		lists[2] = r.children
 	}
-	var walk func(report.Interval, [][]record)
-	walk = func(iv report.Interval, lists [][]record) {
-		if iv.Duration() <= 0 {
-			return
-		}
-		if len(lists) == 0 {
-			yield(iv, record{})
-			return
-		}
+	b.divideAmong(iv, lists[:], yield)
+}
+
+// divideAmong leaves to the later lists what the first does not explain.
+func (b *builder) divideAmong(iv report.Interval, lists [][]record, yield func(report.Interval, record)) {
+	for len(lists) > 0 && len(lists[0]) == 0 {
+		lists = lists[1:]
+	}
+	switch {
+	case iv.Duration() <= 0:
+	case len(lists) == 0:
+		yield(iv, record{})
+	default:
 		for _, rec := range overlapping(lists[0], rangeOf(iv), recordRange) {
 			if b.explains(rec, iv) {
 				part := clipped(iv, rec.Range)
-				walk(placed(iv, iv.Start, part.Start), lists[1:])
+				b.divideAmong(placed(iv, iv.Start, part.Start), lists[1:], yield)
 				yield(part, rec)
 				iv.Start = part.End
 			}
 		}
-		walk(iv, lists[1:])
+		b.divideAmong(iv, lists[1:], yield)
 	}
-	walk(iv, lists)
 }
 
 // clients are what a goroutine is in while it makes a call of some kind.

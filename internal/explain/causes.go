@@ -25,12 +25,18 @@ type cause struct {
 	resource *evidence.ResourceWait
 	byCall   map[time.Duration]time.Duration // by the start of each call
 
-	intervals []report.Interval
-	handed    []handedWait
+	parts  []part
+	handed []handedWait
 
 	// What the search for holders found besides.
 	listed []*holder // all that are on record
 	served bool      // whoever ended the wait may have been working for the request
+}
+
+// part is a stretch in which a cause was waited for.
+type part struct {
+	evidence.Range
+	traced, syscall bool
 }
 
 type causeKey struct {
@@ -77,7 +83,10 @@ func (b *builder) causesOf(p *criticalPath) (causes []*cause) {
 			c = &cause{call: id.call, resource: id.resource, byCall: map[time.Duration]time.Duration{}}
 			byID[id], causes = c, append(causes, c)
 		}
-		c.total, c.intervals, byKey[key] = c.total+iv.Duration(), append(c.intervals, iv), c
+		c.total, byKey[key] = c.total+iv.Duration(), c
+		if iv.State == report.Blocked || iv.State == report.Syscall {
+			c.parts = append(c.parts, part{rangeOf(iv), iv.Source == report.Exact || iv.Source == report.Sampled, iv.State == report.Syscall})
+		}
 		if b.spent[key] += iv.Duration(); rec.call != nil {
 			c.byCall[rec.began] += iv.Duration()
 		}
@@ -104,7 +113,7 @@ func (b *builder) causesOf(p *criticalPath) (causes []*cause) {
 
 // covers reports whether the cause was being waited for at an instant.
 func (c *cause) covers(at time.Duration) bool {
-	return len(overlapping(c.intervals, evidence.Range{From: at, To: at + 1}, rangeOf)) > 0
+	return len(overlapping(c.parts, evidence.Range{From: at, To: at + 1}, func(p part) evidence.Range { return p.Range })) > 0
 }
 
 // describe returns the cause in words, without figures.

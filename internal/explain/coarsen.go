@@ -35,7 +35,7 @@ func coarsen(intervals []report.Interval, limit int) []report.Interval {
 	}
 
 	whole := intervals[len(intervals)-1].End - intervals[0].Start
-	var merged []report.Interval
+	merged := make([]report.Interval, 0, 4*limit)
 	for width := max(1, whole/time.Duration(limit)); ; width *= 2 {
 		merged = mergeWithin(merged[:0], intervals, kinds, len(numbers), width)
 		if len(merged) <= limit || width >= whole {

@@ -4,30 +4,27 @@ import (
 	"fmt"
 	"slices"
 	"time"
-
-	"github.com/tailprof/tailprof/report"
 )
 
 // separateWaits returns the lengths of the cause's waits, as far as the trace has
 // them. A read from a socket is system calls around a wait, so of those two
 // states only the one with more time counts.
 func (c *cause) separateWaits() (waits []time.Duration) {
-	byState := map[report.State]time.Duration{}
-	for _, iv := range c.intervals {
-		byState[iv.State] += iv.Duration()
+	var inSyscalls time.Duration
+	for _, p := range c.parts {
+		if p.syscall {
+			inSyscalls += p.Duration()
+		}
 	}
-	state, end := report.Blocked, time.Duration(-1)
-	if byState[report.Syscall] > byState[report.Blocked] {
-		state = report.Syscall
-	}
-	for _, iv := range c.intervals {
-		if iv.State != state || iv.Source != report.Exact && iv.Source != report.Sampled {
+	end := time.Duration(-1)
+	for _, p := range c.parts {
+		if !p.traced || p.syscall != (inSyscalls > c.total/2) {
 			continue
 		}
-		if iv.Start != end {
+		if p.From != end {
 			waits = append(waits, 0)
 		}
-		waits[len(waits)-1], end = waits[len(waits)-1]+iv.Duration(), iv.End
+		waits[len(waits)-1], end = waits[len(waits)-1]+p.Duration(), p.To
 	}
 	return waits
 }
@@ -42,9 +39,9 @@ func (c *cause) countWaits() string {
 	for _, d := range waits {
 		counted += d
 	}
-	for _, iv := range c.intervals {
-		if iv.Source == report.Tick || iv.Source == report.Inferred {
-			sampled += iv.Duration()
+	for _, p := range c.parts {
+		if !p.traced {
+			sampled += p.Duration()
 		}
 	}
 	// A call often waits briefly for something else, such as a connection, as well.

@@ -19,7 +19,7 @@ import (
 // overlap. So all searches together read each event about once.
 
 const (
-	maxSteps     = 100_000                // events read for one report
+	maxSteps     = 50_000                 // events read for one report
 	briefHold    = 500 * time.Microsecond // a goroutine that held for less only passed it on
 	maxHandovers = 256                    // searched for the one before a gap in the trail
 )

@@ -14,7 +14,7 @@ import (
 // Limits on the work for one report.
 const (
 	maxMembers  = 5000
-	maxSpans    = 100_000
+	maxSpans    = 60_000
 	maxAncestry = 8 // generations of goroutines that are searched for a tie to a request
 )
 

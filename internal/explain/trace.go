@@ -52,6 +52,7 @@ func (b *builder) noteCoverage() {
 // describe appends the intervals of a track. Where the trace has no stack it leaves a gap.
 func (w *work) describe(intervals []report.Interval, t track, bursts []burst) []report.Interval {
 	pauses := pausesIn(t.rec, t.during())
+	intervals = slices.Grow(intervals, len(t.spans)+2*len(pauses))
 	// add shows as the collector's what was spent wanting a CPU while it had stopped the world.
 	add := func(iv report.Interval) {
 		if iv.Stack = w.stacks.Intern(iv.Stack); iv.Stack == nil {

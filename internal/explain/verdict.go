@@ -36,7 +36,7 @@ func (b *builder) judge(p *criticalPath) {
 	top := causes[0]
 	rep.Cause, rep.WaitsFor = top.describe(), top.waitsFor()
 	rep.Verdict = fmt.Sprintf("%s of %s %s%s%s", duration(top.total), duration(rep.Duration), top.words(true), top.countWaits(), b.inChild(top))
-	if clause := b.blameCollector(causes); clause != "" {
+	if clause := b.blameCollector(p, top); clause != "" {
 		rep.Verdict += clause
 	} else {
 		rep.Verdict += b.blame(top, found[top])
@@ -110,16 +110,14 @@ func (b *builder) blame(c *cause, h holders) string {
 }
 
 // blameCollector names the collector if the request was slow for want of CPU time that went to it.
-func (b *builder) blameCollector(causes []*cause) string {
+func (b *builder) blameCollector(p *criticalPath, top *cause) string {
 	var collecting, wantingCPU time.Duration
-	for _, c := range causes {
-		for _, iv := range c.intervals {
-			if iv.State == report.GC {
-				collecting += iv.Duration()
-			}
-			if iv.State == report.GC || iv.State == report.Runnable || iv.State == report.Running {
-				wantingCPU += iv.Duration()
-			}
+	for _, iv := range p.intervals {
+		if iv.State == report.GC {
+			collecting += iv.Duration()
+		}
+		if iv.State == report.GC || iv.State == report.Runnable || iv.State == report.Running {
+			wantingCPU += iv.Duration()
 		}
 	}
 	rep, m := b.rep, b.Process.Memory
@@ -132,7 +130,7 @@ func (b *builder) blameCollector(causes []*cause) string {
 			lead = "; probably slowed by the garbage collector, which takes"
 		}
 		return fmt.Sprintf("%s %.0f%% of the CPU time, since the live heap of %s is at the GOMEMLIMIT of %s", lead, 100*m.Collector, bytes(m.Live), bytes(m.Limit))
-	case causes[0].kind == stack.Collector && collecting >= rep.Duration/3:
+	case top.kind == stack.Collector && collecting >= rep.Duration/3:
 		rep.Culprit = "the garbage collector"
 	}
 	return ""

@@ -121,7 +121,12 @@ func (rec *Recording) Spans(goroutine uint64, r Range, limit int) (spans []Span,
 	if r.Duration() == 0 {
 		return nil, true
 	}
-	all = true
+	events := 0
+	for _, gen := range rec.During(r) {
+		list := gen.eventsOf(goroutine)
+		events += sort.Search(len(list), func(i int) bool { return list[i].At >= r.To }) - sort.Search(len(list), func(i int) bool { return list[i].At >= r.From })
+	}
+	spans, all = make([]Span, 0, min(events+1, limit)), true
 	for span := range rec.Before(goroutine, r.To) {
 		if span.To <= r.From {
 			break
