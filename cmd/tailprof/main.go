@@ -23,7 +23,7 @@ func main() {
 type streams struct {
 	in       io.Reader
 	out, err io.Writer
-	files    format.Options
+	files    *format.Reader
 }
 
 func (s streams) warn(text string) {
@@ -86,6 +86,7 @@ func run(ctx context.Context, args []string, s streams) int {
 func (c command) run(ctx context.Context, args []string, s streams) int {
 	flags := flag.NewFlagSet(c.name, flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
+	s.files = &format.Reader{Warn: s.warn}
 	act := c.prepare(flags)
 	if c.name != "list" && c.name != "incidents" {
 		flags.Func("counts", "the `number` of counts on each line of folded stacks: 1, or 2 for a comparison (default: 2 if every line ends in two numbers)", func(text string) error {

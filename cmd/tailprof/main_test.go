@@ -57,7 +57,7 @@ func workspace(t *testing.T) {
 	for name, data := range map[string]string{
 		"request.pb.gz": string(saved), "period.pb.gz": string(dump), "cut.pb.gz": string(saved[:len(saved)-40]),
 		"a.folded": "main;read 2\nmain;work 6\n", "b.folded": "main;work 12\nmain;write 4\n", "-odd.folded": "odd 1\n", "empty.folded": "",
-		"workers.folded": "main;worker 7 5\n",
+		"halves.folded": "main;work 1.5\n", "workers.folded": "main;worker 7 5\n",
 	} {
 		check(t, os.WriteFile(name, []byte(data), 0o666))
 	}
@@ -84,6 +84,7 @@ func TestExactOutput(t *testing.T) {
 	for line, want := range map[string]string{
 		"convert -to folded a.folded b.folded":         "main;read 2\nmain;work 18\nmain;write 4\n",
 		"convert -counts 1 -to folded workers.folded":  "main;worker_7 5\n",
+		"diff -to folded a.folded halves.folded":       "main;read 20 0\nmain;work 60 15\n",
 		"convert a.folded - --to=FOLDED":               "main;read 2\nmain;work 7\n",
 		"convert -to folded -- -odd.folded":            "odd 1\n",
 		"convert -to folded x_GET.ssdump2.gz":          "GET;main;read 2\nGET;main;work 6\n",
@@ -94,6 +95,9 @@ func TestExactOutput(t *testing.T) {
 		if got := succeed(t, line); got != want {
 			t.Errorf("%s: %q", line, got)
 		}
+	}
+	if _, _, errs := tailprof("convert -to folded workers.folded"); !strings.Contains(errs, "read as a comparison") {
+		t.Errorf("a format without notes leaves a guess unsaid: %q", errs)
 	}
 	if data, _ := os.ReadFile("x_GET.ssdump2.gz"); !strings.HasPrefix(string(data), "\x1f\x8b") {
 		t.Error("a .gz file is not gzipped")

@@ -74,6 +74,9 @@ func (o *output) emit(s streams, files []string, combine func(...*document.Docum
 		}
 		docs = append(docs, d)
 	}
+	if err := s.files.Align(docs); err != nil {
+		return err
+	}
 	d, err := combine(docs...)
 	if err != nil {
 		return err

@@ -13,7 +13,7 @@ const MaxTables = 1000
 
 // Records is all slow requests that a reader knows of, saved or not.
 type Records struct {
-	Requests []incident.Record // each once
+	Requests []incident.Record // each once; those with the ID 0 are counts that no table has yet
 	Tables   []*unsaved.Table  // each once
 	// Since is set if the reader stopped early: what began before it, in Unix
 	// nanoseconds, may be missing.
@@ -40,7 +40,7 @@ func (u union) Records(ctx context.Context, f Filter) (Records, error) {
 	for _, part := range parts {
 		all.Since, all.Warnings = max(all.Since, part.Since), append(all.Warnings, part.Warnings...)
 		for _, r := range part.Requests {
-			if i, ok := requests[r.ID]; !ok {
+			if i, ok := requests[r.ID]; !ok || r.ID == 0 {
 				requests[r.ID], all.Requests = len(all.Requests), append(all.Requests, r)
 			} else if kept := &all.Requests[i]; kept.Running && !r.Running {
 				r.Saved = r.Saved || kept.Saved

@@ -33,7 +33,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"comments":      "# made on 1 May 2026\n#\n" + clean,
 		"loose":         "  main ; operator new(int)\t12.0 \nmain;café;  1\nmain;café\u00a02\nmain;idle 0\n",
 	} {
-		d, err := folded.Parse([]byte(data), 0)
+		d, _, err := folded.Parse([]byte(data), 0)
 		if err != nil || !folded.Is([]byte(data)) {
 			t.Errorf("%s: %v", name, err)
 		} else if got := text(d); got != clean {
@@ -73,7 +73,7 @@ func TestFilesOfOtherToolsInEveryEncoding(t *testing.T) {
 				for _, file := range c.files {
 					data = append(data, encode(strings.ReplaceAll(file, "\n", end))...)
 				}
-				d, err := folded.Parse(data, c.counts)
+				d, _, err := folded.Parse(data, c.counts)
 				if err != nil {
 					t.Fatalf("%q in encoding %d: %v", c.files, i, err)
 				}
@@ -86,11 +86,11 @@ func TestFilesOfOtherToolsInEveryEncoding(t *testing.T) {
 }
 
 func TestTwoCountsAreAComparisonOnlyOnEveryLine(t *testing.T) {
-	d, err := folded.Parse([]byte("a 1 20\nb 3 0\n"), 0)
+	d, _, err := folded.Parse([]byte("a 1 20\nb 3 0\n"), 0)
 	if err != nil || d.Base.Total() != 4 || d.Profile.Total() != 20 {
 		t.Fatalf("%+v, %v", d, err)
 	}
-	d, err = folded.Parse([]byte("thread 1 20\nb 3\n"), 0)
+	d, _, err = folded.Parse([]byte("thread 1 20\nb 3\n"), 0)
 	if err != nil || d.Base != nil || d.Profile.Samples[0].Stack[0].Func != "thread 1" {
 		t.Fatalf("%+v, %v", d, err)
 	}
@@ -106,7 +106,7 @@ func TestBadLinesAreNamed(t *testing.T) {
 		"a 99999999999999999999": "below 2^63",
 		"a 9223372036854775807":  "add up to more",
 	} {
-		if _, err := folded.Parse([]byte("ok 1\r\n\r\n"+line), 0); !strings.Contains(fmt.Sprint(err), want) {
+		if _, _, err := folded.Parse([]byte("ok 1\r\n\r\n"+line), 0); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%q: got %v, want %q", line, err, want)
 		}
 	}
@@ -124,7 +124,7 @@ func FuzzNames(f *testing.F) {
 			stack = stack[:1]
 		}
 		out := text(&document.Document{Profile: &report.Profile{Samples: []report.Sample{{Stack: stack, Value: 5}}}})
-		d, err := folded.Parse([]byte(out), 0)
+		d, _, err := folded.Parse([]byte(out), 0)
 		if err != nil || d.Base != nil || d.Profile.Total() != 5 || len(d.Profile.Samples[0].Stack) != len(stack) {
 			t.Fatalf("%q was read as %+v, %v", out, d, err)
 		}

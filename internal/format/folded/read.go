@@ -46,16 +46,16 @@ type line struct {
 // Parse reads folded stacks, whose values are counts. Blank lines and comments are
 // skipped. With two counts on each line, the first are the document's Base. Counts
 // says whether there are one or two; with 0, there are two if every line has two numbers.
-func Parse(data []byte, counts int) (*document.Document, error) {
-	data, err := decode(data)
-	if err != nil {
-		return nil, err
+// Where counts have fractions, the document's values are scale times the file's.
+func Parse(data []byte, counts int) (d *document.Document, scale int64, err error) {
+	if data, err = decode(data); err != nil {
+		return nil, 0, err
 	}
 	lines, comments, err := splitLines(string(data))
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	d := &document.Document{Profile: &report.Profile{Unit: report.Count}}
+	d = &document.Document{Profile: &report.Profile{Unit: report.Count}}
 	if len(comments) > 0 {
 		d.Notes = append(d.Notes, fmt.Sprintf("Lines that begin with # and have no semicolon were read as comments, such as %q.", safe.Clip(comments[0], 60)))
 	}
@@ -71,17 +71,17 @@ func Parse(data []byte, counts int) (*document.Document, error) {
 	for _, step := range []func(*line) error{p.cutCounts, p.add} {
 		for i := range lines {
 			if err := step(&lines[i]); err != nil {
-				return nil, fmt.Errorf("reading folded stacks: line %d: %w", lines[i].number, err)
+				return nil, 0, fmt.Errorf("reading folded stacks: line %d: %w", lines[i].number, err)
 			}
 		}
 	}
-	if p.decimals > 0 {
-		d.Notes = append(d.Notes, fmt.Sprintf("The file's counts have fractions, so all are multiplied by 1%s.", strings.Repeat("0", p.decimals)))
+	if scale = int64(math.Pow10(p.decimals)); scale > 1 {
+		d.Notes = append(d.Notes, fmt.Sprintf("The file's counts have fractions, so all are multiplied by %d.", scale))
 	}
 	for _, profile := range p.columns {
 		profile.Compact()
 	}
-	return d, nil
+	return d, scale, nil
 }
 
 // splitLines also returns the first comment, if any, that could be taken for a stack and a count.
