@@ -112,7 +112,7 @@ func TestOutage(t *testing.T) {
 				t.Errorf("of %d captures, %d were spooled, %d arrived and %d were dropped", jobs, len(spooled.Requests), arrived, dropped)
 			}
 			// A job has no trace id, so it is one object and one marker.
-			if markers := g.objects(t, "by-time/"); markers != arrived || g.puts.Load() != int64(2*arrived) {
+			if markers := g.objects(t, "by-time/"); markers != arrived || g.puts.Load() != int64(2*arrived+g.objects(t, "counts/")) {
 				t.Errorf("%d markers and %d writes for %d captures", markers, g.puts.Load(), arrived)
 			}
 			if after := getJSON[list](t, s.site, "/?format=json"); len(after.Requests) != arrived || len(after.Warnings) > 0 || !s.status(t).Sources["s3"].On {
