@@ -22,6 +22,9 @@ type idleDriver struct{ driver.Conn }
 
 func (d idleDriver) Connect(context.Context) (driver.Conn, error) { return d, nil }
 func (idleDriver) Driver() driver.Driver                          { return nil }
+func (d idleDriver) Begin() (driver.Tx, error)                    { return d, nil }
+func (idleDriver) Commit() error                                  { return nil }
+func (idleDriver) Rollback() error                                { return nil }
 func (idleDriver) Close() error                                   { return nil }
 
 func waitForPool(ctx context.Context) {

@@ -1,0 +1,216 @@
+package census
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"path"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/tailprof/tailprof/internal/label"
+	"github.com/tailprof/tailprof/internal/request/evidence"
+	"github.com/tailprof/tailprof/internal/sampler/snapshot"
+	"github.com/tailprof/tailprof/internal/stack"
+)
+
+// world is goroutines that work for named requests, until the test ends.
+type world struct {
+	*testing.T
+	Taker
+	names map[label.Token]string
+}
+
+func newWorld(t *testing.T) *world {
+	if err := snapshot.CanRead(); err != nil {
+		t.Skip(err)
+	}
+	w := &world{T: t, names: map[label.Token]string{}, Taker: Taker{Marker: label.NewMarker(), Stacks: new(stack.Table)}}
+	w.Owner = func(token label.Token) Owner { return Owner{Name: w.names[token]} }
+	t.Cleanup(w.Marker.Release)
+	return w
+}
+
+// start runs f for a request, and returns once it has called ready.
+func (w *world) start(name string, f func(ready func())) label.Ref {
+	mark, self := w.Marker.Mark(context.Background()), make(chan label.Ref)
+	w.names[mark.Token()] = name
+	w.Cleanup(func() { runtime.KeepAlive(&mark) })
+	go func() {
+		mark.Apply(context.Background())
+		ref := label.Self()
+		f(func() { self <- ref })
+	}()
+	return <-self
+}
+
+// expect waits until a census has these holders of what a goroutine waits for.
+func (w *world) expect(waiter label.Ref, units int, want string) {
+	w.Helper()
+	var got string
+	for end := time.Now().Add(30 * time.Second); got != want; time.Sleep(time.Millisecond) {
+		if time.Now().After(end) {
+			w.Fatalf("the holders are %q, want %q", got, want)
+		}
+		g, _ := w.reader.Read(waiter)
+		lock, wanted := w.Awaited(&g), Wanted{}
+		wanted.Add(lock, "waiter", 1)
+		if q := w.Read(wanted, nil).Queue(lock); q != nil && lock.Units == units {
+			got = describe(q)
+		}
+	}
+}
+
+func describe(q *evidence.Queue) string {
+	var all []string
+	for _, o := range q.Holders {
+		text := fmt.Sprint(o.Request, "×", o.Units)
+		if place := stack.Application(o.Taken); place >= 0 {
+			text += " took it in " + path.Ext(o.Taken[place].Func)
+		}
+		if o.Queued {
+			text += ", queued"
+		}
+		if o.Awaits.Kind != 0 && o.Awaits.Addr == q.Lock.Addr {
+			text += ", awaits it"
+		}
+		all = append(all, text)
+	}
+	slices.Sort(all)
+	return strings.Join(all, "; ")
+}
+
+type shard struct{ mu sync.RWMutex }
+
+//go:noinline
+func (s *shard) write(while func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	while()
+}
+
+//go:noinline
+func (s *shard) read(while func()) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	while()
+}
+
+func TestHolderOfOneMutexAmongLikeOnes(t *testing.T) {
+	w, shards := newWorld(t), new([2]shard)
+	for i, name := range []string{"this", "other"} {
+		w.start(name, func(ready func()) { shards[i].write(func() { ready(); <-t.Context().Done() }) })
+	}
+	w.expect(w.start("waiter", func(ready func()) { ready(); shards[0].read(func() {}) }), 0, "this×1 took it in .write")
+}
+
+func TestHolderThatWasIdleAtTheLastCensus(t *testing.T) {
+	w, s, next := newWorld(t), new(shard), make(chan int)
+	hold := func(ready func()) { s.write(func() { ready(); <-next }) }
+	w.start("later", func(ready func()) { ready(); <-t.Context().Done() })
+	w.start("first", hold)
+	waiter := func(ready func()) { ready(); s.read(func() {}) }
+	wake := make(chan func())
+	w.start("second", func(ready func()) { ready(); hold(<-wake) })
+	w.expect(w.start("waiter", waiter), 0, "first×1 took it in .write")
+	next <- 1
+	holding := make(chan int)
+	wake <- func() { close(holding) }
+	<-holding
+	defer close(next)
+	w.expect(w.start("waiter", waiter), 0, "second×1 took it in .write")
+}
+
+func TestReadLockTakenTwice(t *testing.T) {
+	w, s, again := newWorld(t), new(shard), make(chan int)
+	reader := w.start("reader", func(ready func()) { s.read(func() { ready(); <-again; s.read(func() {}) }) })
+	w.expect(w.start("writer", func(ready func()) { ready(); s.write(func() {}) }), 0, "reader×1 took it in .read; writer×1 took it in .write, queued, awaits it")
+	close(again)
+	w.expect(reader, 0, "reader×1 took it in .read, awaits it; writer×1 took it in .write, queued, awaits it")
+}
+
+// database's statements last until the test ends.
+type database struct {
+	driver.Conn
+	driver.Tx
+	driver.Rows
+	end <-chan struct{}
+}
+
+func (d database) Connect(context.Context) (driver.Conn, error) { return d, nil }
+func (d database) Driver() driver.Driver                        { return nil }
+func (d database) Begin() (driver.Tx, error)                    { return d, nil }
+func (d database) Rollback() error                              { return nil }
+func (d database) Close() error                                 { return nil }
+
+func (d database) QueryContext(context.Context, string, []driver.NamedValue) (driver.Rows, error) {
+	return d, nil
+}
+
+func (d database) ExecContext(context.Context, string, []driver.NamedValue) (driver.Result, error) {
+	<-d.end
+	return driver.ResultNoRows, nil
+}
+
+func TestHoldersOfOneSQLPoolAmongTwo(t *testing.T) {
+	w, ctx := newWorld(t), t.Context()
+	this, other := sql.OpenDB(database{end: ctx.Done()}), sql.OpenDB(database{end: ctx.Done()})
+	this.SetMaxOpenConns(5)
+	for name, db := range map[string]*sql.DB{"": this, "other ": other} {
+		w.start(name+"statement", func(ready func()) { ready(); _, _ = db.ExecContext(ctx, "") })
+		w.start(name+"transaction", func(ready func()) {
+			tx, _ := db.BeginTx(ctx, nil)
+			ready()
+			_, _ = tx.ExecContext(ctx, "")
+		})
+		w.start(name+"leak", func(ready func()) {
+			_, _ = db.QueryContext(ctx, "")
+			_, _ = db.QueryContext(ctx, "")
+			ready()
+		})
+	}
+	for this.Stats().InUse < 4 {
+		runtime.Gosched()
+	}
+	waiter := w.start("twice", func(ready func()) {
+		_, _ = this.BeginTx(ctx, nil)
+		ready()
+		_ = this.PingContext(ctx)
+	})
+	w.expect(waiter, 5, "leak×2; statement×1; transaction×1; twice×1, awaits it")
+}
+
+func TestHoldersOfOneHostsConnections(t *testing.T) {
+	w, arrived := newWorld(t), make(chan int)
+	client := &http.Client{Transport: &http.Transport{MaxConnsPerHost: 1}}
+	get := func(name, url string) label.Ref {
+		return w.start(name, func(ready func()) {
+			ready()
+			if resp, err := client.Get(url); err == nil {
+				resp.Body.Close()
+			}
+		})
+	}
+	var url string
+	for _, name := range []string{"other", "this"} {
+		server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+			select {
+			case arrived <- 1:
+			case <-t.Context().Done():
+			}
+			<-t.Context().Done()
+		}))
+		t.Cleanup(server.Close)
+		get(name, server.URL)
+		url = server.URL
+		<-arrived
+	}
+	w.expect(get("waiter", url), 1, "this×1")
+}
