@@ -128,7 +128,11 @@ func TestStormIsOneIncidentAndHidesNoOtherKind(t *testing.T) {
 	job(rig, "odd", func(context.Context) { time.Sleep(60 * time.Millisecond) })
 
 	// With the budget spent, saving goes on.
-	proftest.Eventually(t, "the odd one is saved", func() bool { return strings.Contains(rig.Log(), "name=odd") })
+	for saved := 0; rig.Next().Name != "odd"; saved++ {
+		if saved > n/5 {
+			t.Fatal("the odd one waits for the crowd")
+		}
+	}
 	proftest.Eventually(t, "all are counted", func() bool {
 		var page struct {
 			Incidents []struct{ Requests, Saved int }

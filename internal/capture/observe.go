@@ -38,13 +38,13 @@ func (p *Pipeline) cheapSummary(r *request.Request) report.Summary {
 }
 
 // summarizer returns a function that gives summaries from full reports while time lasts, and then brief ones.
-func (p *Pipeline) summarizer() func(*request.Request) report.Summary {
+func (p *Pipeline) summarizer() func(*request.Request) (_ report.Summary, full bool) {
 	until := clock.Now() + 300*time.Millisecond
-	return func(r *request.Request) report.Summary {
+	return func(r *request.Request) (report.Summary, bool) {
 		if clock.Now() > until {
-			return p.Brief(r)
+			return p.Brief(r), false
 		}
-		return p.fullReport(r).Summary
+		return p.fullReport(r).Summary, true
 	}
 }
 

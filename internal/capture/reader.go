@@ -66,10 +66,16 @@ func (rd *reader) List(ctx context.Context, q store.Query) (store.Page, error) {
 	summarize := rd.summarizer()
 	for i, s := range page.Requests {
 		if c := byID[s.ID]; c != nil && s.Verdict == "" {
-			if c.explained.Load() == nil {
-				c.explained.Store(new(summarize(c.request)))
+			known := c.explained.Load()
+			if known == nil {
+				summary, full := summarize(c.request)
+				if known = &summary; full {
+					c.explained.Store(known)
+				} else {
+					known.Cause, known.WaitsFor = s.Cause, s.WaitsFor // in the words of its kind's reports
+				}
 			}
-			page.Requests[i] = *c.explained.Load()
+			page.Requests[i] = *known
 			page.Requests[i].Group = s.Group
 		}
 	}
@@ -139,9 +145,10 @@ func (rd *reader) Find(ctx context.Context, id string) (store.Page, error) {
 	for _, r := range found[:min(len(found), maxFound)] {
 		i := slices.IndexFunc(page.Requests, func(s report.Summary) bool { return s.ID == r.ID() })
 		if i < 0 {
-			page.Requests = append(page.Requests, summarize(r))
-		} else if page.Requests[i].State != report.Done {
-			page.Requests[i] = summarize(r)
+			i, page.Requests = len(page.Requests), append(page.Requests, report.Summary{})
+		}
+		if page.Requests[i].State != report.Done {
+			page.Requests[i], _ = summarize(r)
 		}
 	}
 	slices.SortStableFunc(page.Requests, func(a, b report.Summary) int { return cmp.Compare(b.Duration, a.Duration) })
@@ -179,7 +186,7 @@ func (p *Pipeline) Live() []report.Summary {
 	for i, r := range running {
 		s := r.Summary()
 		if i < liveVerdicts && s.Duration > request.Suspicion(r.Threshold()) {
-			s = summarize(r)
+			s, _ = summarize(r)
 		}
 		if p.stamp(&s); s.State == report.InProgress {
 			live = append(live, s)

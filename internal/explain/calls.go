@@ -48,7 +48,7 @@ func (b *builder) readRecords() (r records) {
 	for i := range b.Resources {
 		for _, wait := range b.Resources[i].Waits {
 			one := record{Range: wait, resource: &b.Resources[i]}
-			if strings.HasSuffix(one.resource.Noun, " lock") {
+			if isDatabaseLock(one.resource) {
 				one = r.inStatement(one)
 			}
 			r.resources = append(r.resources, one)

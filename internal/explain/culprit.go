@@ -19,10 +19,11 @@ const longHold = 30 * time.Millisecond
 // holder is the holders with one request name, or without any, one function.
 type holder struct {
 	report.Blame
-	state   report.State // in Doing
-	share   float64      // of all that there was of the resource during the wait
-	session string       // of a holder outside the process
-	many    bool         // it is more than one goroutine or request
+	state      report.State // in Doing
+	share      float64      // of all that there was of the resource during the wait
+	inDatabase bool         // it holds a lock there, and Taken is only where it took its connection
+	session    string       // of a holder outside the process
+	many       bool         // it is more than one goroutine or request
 	// outweighs reports that it has more of the resource than its place in the queue explains.
 	outweighs bool
 }
@@ -114,7 +115,7 @@ func (b *builder) name(h *holder) string {
 // that the waiter went through too tells nothing, so then it is the function that
 // the helper called, or else the one that called it.
 func (b *builder) functionOf(h *holder) string {
-	taken := firstOf(h.Taken, h.Doing, h.Released)
+	taken := firstOf(h.Taken, h.Released, h.Doing)
 	place := b.app.Place(taken)
 	if place < 0 {
 		return ""

@@ -214,17 +214,20 @@ func TestCulpritByLedger(t *testing.T) {
 	leak, paying, stuck := holds("GET /report", 10, time.Hour), holds("POST /transfer", 1, time.Second), holds("GET /orders", 4, time.Second)
 	leak.Ended, paying.Call = start-4*time.Minute, &report.Call{Kind: "http", Target: "payments:443", What: "POST"}
 	stuck.Awaits, stuck.Deadlock, stuck.Doing = "db", true, blocked("shop.orders:1"+inPool)
+	iterating := holds("GET /export", 2, time.Second)
+	iterating.Call, iterating.Doing = &report.Call{Kind: "sql", What: "SELECT 1"}, blocked("shop.convert:7"+asleep)
 	outsider := evidence.Holder{Name: "psql", Session: "pid 7, idle in transaction", Held: time.Second, Longest: time.Second, Call: &report.Call{Kind: "sql", What: "LOCK t"}}
 	checkBlame(t, map[string]blameCase{
-		"a leak":                           {waited(10, "a connection", leak), "GET /report in take", "all 10 are held by GET /report in take, which ended 4 min ago, taken at :23"},
-		"a holder in a call":               {waited(0, "a row lock", paying), "POST /transfer in take", "held by POST /transfer id in take, which is waiting for payments:443, taken at :23"},
-		"outside the process":              {waited(0, "a row lock", outsider), "psql", "held by psql (pid 7, idle in transaction), which is in LOCK t"},
-		"a deadlock":                       {waited(4, "", stuck), "GET /orders in take", "a deadlock: all 4 are held by GET /orders in take, which is waiting for db at :1, taken at :23"},
-		"most of the time, not most holds": {waited(4, "", holds("GET /export", 3, time.Second), holds("GET /cart", 1, ms)), "GET /export in take", "3 of 4 are held by GET /export in take, taken at :23"},
-		"at two places":                    {waited(4, "", holds("GET /export", 1.5, time.Second), holds("GET /export", 1.5, time.Second), holds("GET /b", 1, time.Second)), "GET /export in take", "2 of 4 are held by GET /export in take, taken at :23"},
+		"a leak":                           {waited(10, "a connection", leak), "GET /report in take", "all 10 are held by GET /report, which ended 4 min ago, taken at :23 (take)"},
+		"with its rows open":               {waited(2, "a connection", iterating), "GET /export in take", "both are held by GET /export, which is sleeping at :7, with SELECT 1 still open, taken at :23 (take)"},
+		"a holder in a call":               {waited(0, "a row lock", paying), "POST /transfer in take", "held by POST /transfer, which is waiting for payments:443"},
+		"outside the process":              {waited(0, "a row lock", outsider), "psql", "held by psql (pid 7, idle in transaction), whose last statement was LOCK t"},
+		"a deadlock":                       {waited(4, "", stuck), "GET /orders in take", "a deadlock: all 4 are held by GET /orders, which is waiting for another at :1, taken at :23 (take)"},
+		"most of the time, not most holds": {waited(4, "", holds("GET /export", 3, time.Second), holds("GET /cart", 1, ms)), "GET /export in take", "3 of 4 are held by GET /export, taken at :23 (take)"},
+		"at two places":                    {waited(4, "", holds("GET /export", 1.5, time.Second), holds("GET /export", 1.5, time.Second), holds("GET /b", 1, time.Second)), "GET /export in take", "2 of 4 are held by GET /export, taken at :23 (take)"},
 		"a pool that was not full":         {waited(10, "", holds("GET /export", 2, time.Second)), "", ""},
 		"short turns":                      {waited(4, "", holds("GET /cart", 3, 5*ms), holds("GET /orders", 1, 5*ms)), "", "the requests take turns"},
-		"many middling holds":              {waited(4, "", holds("GET /cart", 3.9, 20*ms)), "GET /cart in take", "3 of 4 are held by GET /cart in take, taken at :23"},
+		"many middling holds":              {waited(4, "", holds("GET /cart", 3.9, 20*ms)), "GET /cart in take", "3 of 4 are held by GET /cart, taken at :23 (take)"},
 	})
 	rep := build(t, &waited(4, "", holds("GET /export", 3, time.Second), holds("GET /cart", 1, ms)).recording)
 	if len(rep.Blames) != 2 || rep.Blames[1].RequestName != "GET /cart" || rep.Blames[0].Held != 750*ms || rep.WaitsFor != "db" || rep.CulpritID != "id" {

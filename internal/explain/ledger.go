@@ -2,9 +2,11 @@ package explain
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	"github.com/tailprof/tailprof/internal/request/evidence"
+	"github.com/tailprof/tailprof/internal/stack"
 	"github.com/tailprof/tailprof/report"
 )
 
@@ -27,10 +29,10 @@ func (b *builder) holdersByLedger(c *cause) holders {
 
 	found, byName := holders{units: res.Units}, map[string]*holder{}
 	for _, h := range res.Holders {
-		one := &holder{share: float64(h.Held) / float64(capacity), many: h.Units > 1 || h.Held > h.Longest, state: h.Doing.State}
+		one := &holder{share: float64(h.Held) / float64(capacity), many: h.Units > 1 || h.Held > h.Longest, state: h.Doing.State, inDatabase: isDatabaseLock(res)}
 		one.Blame = report.Blame{
 			Resource: res.Resource, RequestName: h.Name, RequestID: h.RequestID, Goroutine: h.Goroutine,
-			Taken: h.Taken, Units: h.Units, For: h.Longest, Doing: h.Doing.Stack, Activity: b.activityOf(&h),
+			Taken: h.Taken, Units: h.Units, For: h.Longest, Doing: h.Doing.Stack, Activity: b.activityOf(&h, res),
 		}
 		if h.Ended != 0 {
 			one.Ended = max(end-h.Ended, 1)
@@ -58,13 +60,22 @@ func (b *builder) holdersByLedger(c *cause) holders {
 	return found
 }
 
-func (b *builder) activityOf(h *evidence.Holder) string {
-	switch site := b.read(h.Doing.Stack, h.Doing.State).site; {
+func isDatabaseLock(res *evidence.ResourceWait) bool { return strings.HasSuffix(res.Noun, " lock") }
+
+// activityOf says what a holder of res is doing.
+func (b *builder) activityOf(h *evidence.Holder, res *evidence.ResourceWait) string {
+	awaited, doing := h.Awaits, report.Interval{Stack: h.Doing.Stack, State: h.Doing.State}
+	if awaited == res.Resource && !isDatabaseLock(res) {
+		awaited = "another"
+	}
+	switch site := b.read(doing.Stack, doing.State).site; {
 	case h.Ended != 0:
-	case h.Awaits != "" && site != nil:
-		return "waiting for " + h.Awaits + " at " + place(site)
-	case h.Awaits != "":
-		return "waiting for " + h.Awaits
+	case awaited != "" && site != nil:
+		return "waiting for " + awaited + " at " + place(site)
+	case awaited != "":
+		return "waiting for " + awaited
+	case h.Call != nil && h.Call.Kind == "sql" && doing.Stack != nil && !stack.Calls(doing.Stack, clients["sql"]...):
+		return b.activity(doing.Stack, doing.State) + ", with " + shortStatement(h.Call.What, longestStatement/2) + " still open"
 	case h.Call != nil && h.Call.Kind == "sql":
 		return "in " + shortStatement(h.Call.What, longestStatement)
 	case h.Call != nil && h.Call.Kind == "redis":

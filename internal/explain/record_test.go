@@ -164,10 +164,24 @@ func lockedBehindAnother(f func()) {
 	})
 }
 
+//go:noinline
+func lockBoth(first, second *sync.Mutex, both *sync.WaitGroup) {
+	first.Lock()
+	defer first.Unlock()
+	both.Done()
+	both.Wait()
+	second.Lock()
+	defer second.Unlock()
+}
+
 type database struct{ driver.Conn }
 
 func (d database) Connect(context.Context) (driver.Conn, error) { return d, nil }
 func (database) Driver() driver.Driver                          { return nil }
+
+func (d database) Begin() (driver.Tx, error) { return d, nil }
+func (database) Commit() error               { return nil }
+func (database) Rollback() error             { return nil }
 
 func connected(f func()) {
 	conn, _ := pool().Conn(context.Background())
@@ -319,6 +333,40 @@ var scenes = []scene{
 	}},
 	{"collections", always, func(s *stage) {
 		s.request(func(context.Context) { fanOut(slices.Repeat([]func(){runtime.GC}, 8)...); nap(250 * ms) })
+	}},
+	{"pool-timed-out", samplesOnly, func(s *stage) {
+		holding := make(chan uint64)
+		go s.job("transfer", func(ctx context.Context) {
+			tx, _ := pool().BeginTx(ctx, nil)
+			defer func() { _ = tx.Commit() }()
+			holding <- label.GoroutineID()
+			upstream(600 * ms)
+		})
+		s.Holder = <-holding
+		s.request(func(ctx context.Context) {
+			ctx, cancel := context.WithTimeout(ctx, 300*ms)
+			defer cancel()
+			_ = pool().PingContext(ctx)
+		})
+	}},
+	{"deadlock", samplesOnly, func(s *stage) {
+		var a, b sync.Mutex
+		var both sync.WaitGroup
+		holder := make(chan uint64, 1)
+		both.Add(2)
+		go s.job("pay", func(context.Context) { holder <- label.GoroutineID(); lockBoth(&a, &b, &both) })
+		go s.job("refund", func(context.Context) { lockBoth(&b, &a, &both) })
+		both.Wait()
+		s.Holder = <-holder
+		go s.request(func(context.Context) { a.Lock(); defer a.Unlock() })
+	}},
+	{"turns-sampled", samplesOnly, func(s *stage) {
+		turn := func(context.Context) { locked(func() { nap(5 * ms) }) }
+		for range 80 {
+			go s.job("other", turn)
+		}
+		nap(5 * ms)
+		s.request(turn)
 	}},
 	{"native-sampled", tailprof.Config{Timeline: tailprof.TimelineOff, Native: native.New(native.Config{})}, inC},
 	{"native-traced", tailprof.Config{Timeline: tailprof.TimelineAlways, Native: native.New(native.Config{})}, inC},

@@ -39,6 +39,9 @@ func TestRecordedVerdicts(t *testing.T) {
 		"equal-turns":         "take turns, each mostly sleeping",
 		"convoy-pool":         "held by export",
 		"holder-computes":     "held by rebuild",
+		"pool-timed-out":      "held by transfer",
+		"deadlock":            "probably a deadlock: held by pay",
+		"turns-sampled":       "take turns, each mostly sleeping",
 		"cancelled":           "waiting on a channel",
 		"attached-in-a-phase": "in 2 waits, one of them 20",
 	} {

@@ -112,7 +112,11 @@ func (b *builder) blame(c *cause, h holders) string {
 // blameCollector names the collector if the request was slow for want of CPU time that went to it.
 func (b *builder) blameCollector(p *criticalPath, top *cause) string {
 	var collecting, wantingCPU time.Duration
+	observed := b.rep.Duration
 	for _, iv := range p.intervals {
+		if iv.State == report.Unobserved {
+			observed -= iv.Duration() // the sampler has to help the collector too
+		}
 		if iv.State == report.GC {
 			collecting += iv.Duration()
 		}
@@ -123,7 +127,7 @@ func (b *builder) blameCollector(p *criticalPath, top *cause) string {
 	rep, m := b.rep, b.Process.Memory
 	seen := collecting >= rep.Duration/10
 	switch {
-	case m.AtLimit && wantingCPU >= rep.Duration/2 && (m.Collector >= 0.3 || collecting >= rep.Duration/4):
+	case m.AtLimit && wantingCPU > observed/2 && (m.Collector >= 0.3 || collecting >= rep.Duration/4):
 		rep.Culprit, rep.CulpritProbable, rep.WaitsFor = "the garbage collector, at GOMEMLIMIT", !seen, "the garbage collector"
 		lead := "; the garbage collector takes"
 		if !seen {

@@ -17,6 +17,8 @@ import (
 // heldBy says who holds a resource of so many units.
 func (b *builder) heldBy(h *holder, units int) string {
 	switch {
+	case units == 2 && h.Units >= units:
+		return "both are held by " + b.describeHolder(h)
 	case units > 1 && h.Units >= units:
 		return fmt.Sprintf("all %d are held by %s", units, b.describeHolder(h))
 	case units > 1 && h.Units > 1:
@@ -34,25 +36,36 @@ func (b *builder) describeHolder(h *holder) string {
 		text = "goroutines"
 	case text == "":
 		text = fmt.Sprint("goroutine ", h.Goroutine)
-	case !h.many && h.RequestID != "" && h.Ended == 0:
+	case !h.many && h.RequestID != "" && h.Resource == "":
 		text += " " + h.RequestID
 	}
-	calls := b.inCalls(firstOf(h.Doing, h.Taken, h.Released))
-	if f := b.functionOf(h); f != "" && !strings.Contains(calls, f) {
-		calls = " in " + f
+	if h.Resource == "" || h.RequestName == "" { // or else the place where it was taken follows
+		text += b.whereabouts(h)
 	}
-	switch text += calls; {
+	switch {
 	case h.Ended > 0:
 		text += ", which ended " + age(h.Ended) + " ago"
+	case strings.Contains(h.session, "idle") && h.Activity != "":
+		text += ", whose last statement was " + strings.TrimPrefix(h.Activity, "in ")
 	case h.Activity != "":
 		text += ", which is " + h.Activity
 	case h.Doing != nil:
 		text += ", which is " + b.activity(h.Doing, h.state)
 	}
-	if site := b.read(h.Taken, report.Running).site; site != nil && h.Resource != "" {
-		text += ", taken at " + place(site)
+	if site := b.read(h.Taken, report.Running).site; site != nil && h.Resource != "" && !h.inDatabase {
+		text += fmt.Sprintf(", taken at %s (%s)", place(site), function(site))
 	}
 	return text
+}
+
+// whereabouts returns a holder's calls, but for the outer ones that the waiter went through too.
+func (b *builder) whereabouts(h *holder) string {
+	s := firstOf(h.Doing, h.Taken, h.Released)
+	calls := b.inCalls(s[stack.SharedCalls(s, h.Wait):])
+	if f := b.functionOf(h); f != "" && !strings.Contains(calls, f) {
+		return " in " + f
+	}
+	return calls
 }
 
 // takingTurns says that nobody is to blame for a queue, and what its turns are spent on.

@@ -11,7 +11,7 @@ import (
 func calls(text string) (s report.Stack) {
 	for name := range strings.FieldsSeq(text) {
 		f := &report.Frame{Func: name, File: "x.go"}
-		if strings.HasPrefix(name, "dep.io/") {
+		if strings.HasPrefix(name, "dep.io/") || strings.HasPrefix(name, "google.") {
 			f.File = "dep@v1/x.go"
 		}
 		s = append(s, f)
@@ -46,14 +46,14 @@ func TestPlaceIsTheUsersOwnCode(t *testing.T) {
 func TestClientsOwnWaitsAreToldFromItsCalls(t *testing.T) {
 	const client = "main.f net/http.(*Client).Do net/http.send "
 	for stack, want := range map[string]string{
-		client + "net/http.(*Transport).roundTrip runtime.selectgo":                                              "an outgoing HTTP call",
-		client + "dep.io/retryablehttp.(*Client).Do runtime.selectgo":                                            "between tries",
-		client + "main.(*patient).RoundTrip main.pause runtime.chanrecv1":                                        "no call in flight",
-		client + "main.(*patient).RoundTrip time.Sleep":                                                          "sleeping",
-		"main.f google.golang.org/grpc.invoke grpc/internal/transport.(*http2Client).NewStream runtime.selectgo": "a free stream",
-		"main.f os/exec.(*Cmd).Wait os.(*Process).Wait":                                                          "for a subprocess",
-		"main.f os/exec.(*Cmd).Wait os/exec.(*Cmd).awaitGoroutines runtime.chanrecv1":                            "output",
-		"main.f iter.Pull[...].func2":                                                                            "an iterator",
+		client + "net/http.(*Transport).roundTrip runtime.selectgo":                                                  "an outgoing HTTP call",
+		client + "dep.io/retryablehttp.(*Client).Do runtime.selectgo":                                                "between tries",
+		client + "main.(*patient).RoundTrip main.pause runtime.chanrecv1":                                            "no call in flight",
+		client + "main.(*patient).RoundTrip time.Sleep":                                                              "sleeping",
+		"main.f google.golang.org/grpc.invoke google.golang.org/transport.(*http2Client).NewStream runtime.selectgo": "a free stream",
+		"main.f os/exec.(*Cmd).Wait os.(*Process).Wait":                                                              "for a subprocess",
+		"main.f os/exec.(*Cmd).Wait os/exec.(*Cmd).awaitGoroutines runtime.chanrecv1":                                "output",
+		"main.f iter.Pull[...].func2":                                                                                "an iterator",
 	} {
 		if got := Classify(calls(stack), report.Blocked); !strings.Contains(string(got), want) {
 			t.Errorf("%s: %s", stack, got)
