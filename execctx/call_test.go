@@ -15,6 +15,7 @@ import (
 	"github.com/tailprof/tailprof/internal/request"
 	"github.com/tailprof/tailprof/internal/request/evidence"
 	"github.com/tailprof/tailprof/internal/testutil/calltest"
+	"github.com/tailprof/tailprof/internal/testutil/proftest"
 )
 
 func TestLikeCallsAreSummed(t *testing.T) {
@@ -61,6 +62,9 @@ func liveHeap() int {
 }
 
 func TestCallsStayWithinTheirCaps(t *testing.T) {
+	if proftest.Race {
+		t.Skip("it has one goroutine, and takes long with the race detector")
+	}
 	rig := calltest.Start(t)
 	for name, c := range map[string]struct {
 		count int

@@ -4,7 +4,7 @@
 //
 // A statement is a call of the request in its context, or else of the one that began
 // its transaction. It lasts until its rows are closed, and is kept without its
-// literals and comments. Arguments and the data source name are never kept.
+// literals and comments. Arguments and credentials are never kept.
 package sqlprof
 
 import (
@@ -13,6 +13,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"reflect"
+	"regexp"
 
 	"github.com/tailprof/tailprof/internal/request/sqltext"
 )
@@ -34,7 +35,18 @@ func Open(driverName, dsn string, opts ...Option) (*sql.DB, error) {
 			return nil, err
 		}
 	}
-	return open(base, driverName, opts), nil
+	return open(base, driverName, append([]Option{WithName(serverOf(dsn))}, opts...)), nil
+}
+
+// plainURL matches only a URL in which no part of a password can pass for the host or the database.
+var plainURL = regexp.MustCompile(`^\w+://(?:[^@/?#]*@)?([\w.-]+(?::\d+)?(?:/[\w-]+)?)/?(?:\?[^@]*)?$`)
+
+// serverOf returns the host, port and database of a data source name that is a URL, or "".
+func serverOf(dsn string) string {
+	if match := plainURL.FindStringSubmatch(dsn); match != nil {
+		return match[1]
+	}
+	return ""
 }
 
 // OpenDB is sql.OpenDB for a pool that is on record.
@@ -88,7 +100,8 @@ type options struct {
 }
 
 // WithName names the pool, and the target of its calls, such as "orders-db". The
-// default is the driver's name.
+// default is the host and database of a data source name that is a URL, or else the
+// driver's name.
 func WithName(name string) Option { return Option{func(o *options) { o.name = name }} }
 
 // WithDialect says how quotes and comments are read, where the driver's name and

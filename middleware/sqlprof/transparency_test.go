@@ -123,12 +123,20 @@ func TestOpenFindsTheDriver(t *testing.T) {
 	if _, err := sqlprof.Open("nonesuch", ""); err == nil || !strings.Contains(err.Error(), `unknown driver "nonesuch"`) {
 		t.Errorf("an unknown driver gives %v", err)
 	}
-	db, err := sqlprof.Open("mysql", "user:secret@/shop")
-	if err != nil {
-		t.Fatal(err)
+	rig := calltest.Start(t)
+	for dsn, target := range map[string]string{
+		"user:secret@/shop": "mysql",
+		"mysql://user:secret@db:3306/shop?password=secret": "db:3306/shop",
+		"mysql://user:123/secret?@db/shop":                 "mysql",
+		"mysql://db;password=secret":                       "mysql",
+	} {
+		db, err := sqlprof.Open("mysql", dsn)
+		if err != nil {
+			t.Fatal(err)
+		}
+		calltest.Expect(t, rig.Calls(func(ctx context.Context) {
+			_, _ = db.ExecContext(ctx, "DELETE FROM t # secret\nWHERE a = \"secret\"")
+		}), "1 sql "+target+" DELETE FROM t WHERE a = ?")
+		_ = db.Close()
 	}
-	defer db.Close()
-	calltest.Expect(t, calltest.Start(t).Calls(func(ctx context.Context) {
-		_, _ = db.ExecContext(ctx, "DELETE FROM t # secret\nWHERE a = \"secret\"")
-	}), "1 sql mysql DELETE FROM t WHERE a = ?")
 }
