@@ -12,8 +12,9 @@ const (
 	maxDepth        = 3        // of the calls whose effects count
 	maxFunctionSize = 32 << 10 // bytes of code; larger functions are taken to use no lock
 	maxEntries      = 1 << 15  // in the cache, which then starts anew
-	// maxWork is the bytes of code that one question may have analyzed, which takes
-	// some 25 ms. Then it goes unanswered, and the next carries on from there.
+	// maxWork is the bytes of code that one question may have analyzed, at about a
+	// microsecond each, besides the functions that it has begun. Then it goes
+	// unanswered, and the next carries on from there.
 	maxWork = 24 << 10
 )
 

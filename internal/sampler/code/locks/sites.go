@@ -44,7 +44,12 @@ func (c *cache) sitesOf(f *function) []siteFrom {
 	}
 	f.analyzed = true // also if the analysis panics
 	if f.role == ordinary || f.role == waitsOnCond {
-		a, done := c.analyze(f, scope{depth: maxDepth, running: true, interfaces: true})
+		sc := scope{depth: maxDepth, running: true, interfaces: true}
+		if f.standard && f.role == ordinary {
+			// It is on nearly every stack, calls much, and locks in plain sight.
+			sc = scope{depth: 1, running: true}
+		}
+		a, done := c.analyze(f, sc)
 		if f.analyzed = done; a != nil {
 			f.sites = a.sites()
 		}
