@@ -33,12 +33,7 @@ func TestRecorderHazard(t *testing.T) {
 	} {
 		for _, mode := range modes {
 			t.Run(c.tags+" "+c.godebug+" "+mode, func(t *testing.T) {
-				program := filepath.Join(t.TempDir(), "hazards.exe")
-				build := exec.Command("go", "build", mode, "-tags="+c.tags, "-o", program, "./testdata/hazards")
-				if out, err := build.CombinedOutput(); err != nil {
-					t.Fatalf("%v\n%s", err, out)
-				}
-				child := exec.Command(program)
+				child := exec.Command(build(t, "hazards", mode, "-tags="+c.tags))
 				child.Env = append(os.Environ(), "GODEBUG="+c.godebug)
 				if out, err := child.CombinedOutput(); err != nil || !strings.Contains(string(out), c.want) {
 					t.Errorf("got %s (%v), want %s", out, err, c.want)
@@ -46,4 +41,29 @@ func TestRecorderHazard(t *testing.T) {
 			})
 		}
 	}
+}
+
+// With the default config a process survives each hazard, and its status says why
+// the recorder is off.
+func TestHostSurvives(t *testing.T) {
+	for tag, function := range map[string]string{"clobber": "main.scramble", "region": "main.provoke"} {
+		t.Run(tag, func(t *testing.T) {
+			out, err := exec.Command(build(t, "survives", "-ldflags=-s -w", "-tags="+tag), t.TempDir()).CombinedOutput()
+			if err != nil {
+				t.Fatalf("%v\n%.1000s", err, out)
+			}
+			if hazard := tag == "clobber" || abortsOnLongStrings(); strings.Contains(string(out), function) != hazard {
+				t.Errorf("the status should name %s (%v):\n%s", function, hazard, out)
+			}
+		})
+	}
+}
+
+func build(t *testing.T, name string, flags ...string) (program string) {
+	program = filepath.Join(t.TempDir(), name+".exe")
+	args := append(append([]string{"build", "-o", program}, flags...), "./testdata/"+name)
+	if out, err := exec.Command("go", args...).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	return program
 }

@@ -5,6 +5,7 @@
 // A lock counts as held only where it is held on every path through the
 // function. So these are missed: a lock that was taken under a condition, one of
 // several taken in a loop, and one that another goroutine took and handed over.
+// So is a semaphore whose Acquire was inlined by profile-guided optimization.
 // An unlock is missed if it lies more than three calls deep, or behind a function
 // value from elsewhere. The package finds nothing but on amd64.
 package locks

@@ -27,6 +27,9 @@ func TestHeld(t *testing.T) {
 				select {
 				case want := <-claims:
 					frames := parked(t, g, "parkUntilChecked")
+					if inlinesAcquire(shape) {
+						want = ""
+					}
 					if got := w.describe(settled(frames)...); !slices.Contains(strings.Split(want, "|"), got) {
 						t.Errorf("pause %d: holds %q, want %q", pause, got, want)
 					}
@@ -40,6 +43,17 @@ func TestHeld(t *testing.T) {
 			}
 		})
 	}
+}
+
+// inlinesAcquire reports whether PGO has hidden the taking of a semaphore in shape.
+func inlinesAcquire(shape func(*world)) bool {
+	f, _ := code.FuncAt(entryOf(shape))
+	for pc := f.Entry; pc < f.End; pc++ {
+		if names := code.NamesAt(pc); slices.Contains(names, weighted+"Acquire") || slices.Contains(names, weighted+"TryAcquire") {
+			return true
+		}
+	}
+	return false
 }
 
 func TestAwaited(t *testing.T) {
