@@ -75,7 +75,7 @@ func (s *service) forecastDemand(context.Context) error {
 
 type seat struct {
 	next, beside *seat
-	label        [2]uint64
+	_            [2]uint64
 }
 
 func newRow(seats int) (first *seat) {

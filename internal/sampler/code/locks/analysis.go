@@ -40,7 +40,7 @@ func (c *cache) analyze(f *function, sc scope) (_ *analysis, done bool) {
 		a.tested[b.Tests()] = true
 	}
 	// Its own size must not keep a function from ever being done.
-	size := int(f.End - f.Entry)
+	size := f.size()
 	c.work -= size
 	a.findSteps()
 	done = !c.overworked()

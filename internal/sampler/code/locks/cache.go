@@ -15,7 +15,8 @@ const (
 	// maxWork is the bytes of code that one question may have analyzed, at about a
 	// microsecond each, besides the functions that it has begun. Then it goes
 	// unanswered, and the next carries on from there.
-	maxWork = 24 << 10
+	maxWork    = 6 << 10
+	lookupWork = 10 // the work of naming a function
 )
 
 // cache keeps what is known of the program's code, which never changes.
@@ -47,9 +48,10 @@ func (c *cache) overworked() bool { return c.work > maxWork }
 
 // function is one function of the program. Its zero value is none.
 type function struct {
-	code.Func
+	code.Func // End is set by size
 	pkg       string
 	standard  bool
+	lockLike  bool // by its name
 	role      role
 	primitive primitive
 
@@ -71,23 +73,31 @@ func (c *cache) functionAt(pc uintptr) *function {
 	}
 	f := c.functions[entry]
 	if f == nil {
-		whole, _ := code.FuncAt(entry)
+		c.work += lookupWork
+		whole := code.Func{Entry: entry}
 		name := whole.Name()
-		f = &function{Func: whole, pkg: packageOf(name), standard: whole.IsStandard(), role: roleOf(name), primitive: primitives[name]}
+		f = &function{Func: whole, pkg: packageOf(name), standard: whole.IsStandard(), lockLike: isLockLike(name), role: roleOf(name), primitive: primitives[name]}
 		c.functions[entry] = f
 	}
 	return f
 }
 
+func (f *function) size() int {
+	if f.End == 0 {
+		f.Func, _ = code.FuncAt(f.Entry)
+	}
+	return int(f.End - f.Entry)
+}
+
 func (f *function) readable() bool {
-	return f.Entry != 0 && f.End-f.Entry <= maxFunctionSize && !f.IsAssembly()
+	return f.Entry != 0 && f.size() <= maxFunctionSize && !f.IsAssembly()
 }
 
 func (c *cache) graphOf(f *function) *flow.Graph {
 	if !f.readable() {
 		return nil
 	}
-	c.work += int(f.End - f.Entry)
+	c.work += f.size()
 	return flow.Analyze(f.Entry, f.Text())
 }
 
@@ -95,17 +105,25 @@ func (c *cache) graphOf(f *function) *flow.Graph {
 type point struct {
 	*function
 	*site        // nil if there is nothing to say
+	read    bool // site is set
 	inlined bool // the call before it was made by an inlined function
 }
 
+// pointAt may leave the site out, which takes reading the function.
 func (c *cache) pointAt(pc uintptr) point {
 	p, ok := c.points[pc]
-	if ok {
-		return p
+	if !ok {
+		p = point{function: c.functionAt(pc), inlined: len(code.NamesAt(pc-1)) > 1}
+		c.points[pc] = p
 	}
-	p.function = c.functionAt(pc)
-	p.inlined = len(code.NamesAt(pc-1)) > 1
-	if p.site = siteAt(c.sitesOf(p.function), pc); p.analyzed {
+	return p
+}
+
+func (c *cache) pointWithSite(pc uintptr) point {
+	p := c.pointAt(pc)
+	if !p.read {
+		p.site = siteAt(c.sitesOf(p.function), pc)
+		p.read = p.analyzed
 		c.points[pc] = p
 	}
 	return p

@@ -30,7 +30,7 @@ func (a *analysis) callStep(in *flow.Inst, s *flow.State) (st step) {
 	}
 	for _, r := range x86.Arguments {
 		// A closure that was deferred is in a slot, and just left over in the register.
-		if v := s.Regs[r]; v.Is(flow.Result) || !s.Saved(v) || !a.function.outline.defers() {
+		if v := s.Regs[r]; v.Is(flow.Result) || !s.Saved(v) || !a.function.outline.defers {
 			st.early = append(st.early, a.releasesOf(s, v)...)
 		}
 	}

@@ -17,8 +17,8 @@ import (
 )
 
 type shard struct {
-	items [5]int
-	mu    sync.Mutex
+	_  [5]int
+	mu sync.Mutex
 }
 
 type account struct {
@@ -136,6 +136,17 @@ func parked(t testing.TB, g uintptr, part string) []Frame {
 	}
 	t.Fatalf("the goroutine did not park in %s", part)
 	return nil
+}
+
+// ask returns both answers for a parked goroutine. The collector may move its stack meanwhile.
+func ask(t *testing.T, g uintptr, part string) (held []Lock, awaited Lock, waits bool) {
+	for {
+		frames := parked(t, g, part)
+		held = settled(frames)
+		if awaited, waits = Awaited(frames); slices.Equal(frames, walk(g)) {
+			return held, awaited, waits
+		}
+	}
 }
 
 func walk(g uintptr) (frames []Frame) {

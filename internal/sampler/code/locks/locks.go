@@ -6,8 +6,9 @@
 // function. So these are missed: a lock that was taken under a condition, one of
 // several taken in a loop, and one that another goroutine took and handed over.
 // So is a semaphore whose Acquire was inlined by profile-guided optimization.
-// An unlock is missed if it lies more than three calls deep, or behind a function
-// value from elsewhere. The package finds nothing but on amd64.
+// An unlock is missed if it lies more than three calls deep, behind a function
+// value from elsewhere, or in another package under a name that does not suggest
+// one. The package finds nothing but on amd64.
 package locks
 
 import (
@@ -56,7 +57,9 @@ type Lock struct {
 const supported = runtime.GOARCH == "amd64"
 
 // Held returns the locks that a goroutine has taken and not released, outermost
-// first. It leaves out one whose memory shows that nobody holds it now.
+// first. It leaves out one whose memory shows that nobody holds it now. The
+// answer is good only if the frames are still the goroutine's afterwards: it may
+// have woken, or the collector may have moved its stack.
 func Held(frames []Frame) []Lock {
 	if !supported {
 		return nil
@@ -65,7 +68,7 @@ func Held(frames []Frame) []Lock {
 	defer program.begin().end()
 	var held []ownedLock
 	for i, frame := range slices.Backward(frames) {
-		at := program.pointAt(frame.PC)
+		at := program.pointWithSite(frame.PC)
 		if at.role == unwinds || at.role == waitsOnCond && frame.FP == 0 {
 			held = held[:0] // any of them may have been released
 		}
@@ -94,7 +97,7 @@ func Held(frames []Frame) []Lock {
 }
 
 // Awaited returns the lock that a goroutine is blocked on. Any wait for one
-// buffered channel counts: only a holder shows that it serves as a semaphore.
+// buffered channel outside the standard library counts: only a holder shows that it serves as a semaphore.
 func Awaited(frames []Frame) (Lock, bool) {
 	if !supported {
 		return Lock{}, false
@@ -124,10 +127,10 @@ func Awaited(frames []Frame) (Lock, bool) {
 				}
 			}
 		case at.role == ordinary || at.role == waitsOnCond:
-			if !found {
+			if !found || lock.Kind == Channel && at.standard {
 				return Lock{}, false
 			}
-			return program.askedFor(lock, frames[i:], at.site)
+			return program.askedFor(lock, frames[i:], program.pointWithSite(frame.PC).site)
 		}
 	}
 	return Lock{}, false

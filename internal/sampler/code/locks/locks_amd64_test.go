@@ -26,15 +26,15 @@ func TestHeld(t *testing.T) {
 			for pause := 1; ; pause++ {
 				select {
 				case want := <-claims:
-					frames := parked(t, g, "parkUntilChecked")
+					held, awaited, waits := ask(t, g, "parkUntilChecked")
 					if inlinesAcquire(shape) {
 						want = ""
 					}
-					if got := w.describe(settled(frames)...); !slices.Contains(strings.Split(want, "|"), got) {
+					if got := w.describe(held...); !slices.Contains(strings.Split(want, "|"), got) {
 						t.Errorf("pause %d: holds %q, want %q", pause, got, want)
 					}
-					if l, ok := Awaited(frames); ok {
-						t.Errorf("pause %d: waits for %+v", pause, l)
+					if waits {
+						t.Errorf("pause %d: waits for %+v", pause, awaited)
 					}
 					resume <- struct{}{}
 				case <-done:
@@ -71,12 +71,12 @@ func TestAwaited(t *testing.T) {
 		{"never unlocked", lockA, func(w *world) { w.a.Lock() }, "a", ""},
 		{"helper", lockA, func(w *world) { w.begin(); w.commit() }, "a", ""},
 		{"second lock", lockA, func(w *world) { w.b.Lock(); defer w.b.Unlock(); w.a.Lock(); defer w.a.Unlock() }, "a", "b"},
-		{"itself", func(w *world) func() { return w.a.Unlock }, func(w *world) { w.a.Lock(); w.a.Lock(); w.a.Unlock() }, "a", "a"},
-		{"locker", lockA, func(w *world) { w.cond.L.Lock(); w.cond.L.Unlock() }, "a", ""},
+		{"itself", func(w *world) func() { return w.a.Unlock }, func(w *world) { w.a.Lock(); w.a.Lock(); w.count++; w.a.Unlock() }, "a", "a"},
+		{"locker", lockA, func(w *world) { w.cond.L.Lock(); w.count++; w.cond.L.Unlock() }, "a", ""},
 		{"reader", writeRW, func(w *world) { w.rw.RLock(); defer w.rw.RUnlock() }, "r:rw", ""},
 		{"writer behind a writer", writeRW, func(w *world) { w.rw.Lock(); defer w.rw.Unlock() }, "rw", ""},
 		{"writer behind a reader", readRW, func(w *world) { w.rw.Lock(); defer w.rw.Unlock() }, "next:rw", ""},
-		{"upgrade", func(w *world) func() { return w.rw.RUnlock }, func(w *world) { w.rw.RLock(); w.rw.Lock(); w.rw.Unlock() }, "next:rw", "r:rw"},
+		{"upgrade", func(w *world) func() { return w.rw.RUnlock }, func(w *world) { w.rw.RLock(); w.rw.Lock(); w.count++; w.rw.Unlock() }, "next:rw", "r:rw"},
 		{"once", func(w *world) func() {
 			started := make(chan struct{})
 			go w.once.Do(func() { close(started); <-w.never })
@@ -112,15 +112,16 @@ func TestAwaited(t *testing.T) {
 			w := newWorld()
 			unblock := c.block(w)
 			g, done := start(func() { c.wait(w) })
-			frames := parked(t, g, "TestAwaited")
+			parked(t, g, "TestAwaited")
 			if c.name == "cond" {
 				w.a.Lock() // so that only the code can tell that it let go
 			}
-			if got := w.describe(settled(frames)...); got != c.holds {
+			held, l, waits := ask(t, g, "TestAwaited")
+			if got := w.describe(held...); got != c.holds {
 				t.Errorf("holds %q, want %q", got, c.holds)
 			}
 			got := ""
-			if l, ok := Awaited(frames); ok {
+			if waits {
 				got = w.describe(l)
 				if asker := code.NamesAt(l.At - 1); c.name != "once" && !strings.Contains(strings.Join(asker, " "), "/locks.") {
 					t.Errorf("asked for in %v", asker)
@@ -159,6 +160,7 @@ func TestCallers(t *testing.T) {
 	for i := range frames {
 		frames[i].FP = 0
 	}
+	settled(frames)
 	if l, ok := Awaited(frames); !ok || l.Key == "" || l.Key != held[1].Key || l.Key == held[0].Key {
 		t.Errorf("waits for %+v, %v; the holder has %+v", l, ok, held)
 	}

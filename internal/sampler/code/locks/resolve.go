@@ -48,7 +48,7 @@ func (c *cache) lockOfMethod(entry uintptr) (ref, bool) {
 	if p := f.primitive; p.action != none {
 		return ref{kind: p.kind, mode: p.mode, addr: firstArgument}, p.kind == Mutex
 	}
-	s := c.summaryOf(f, scope{depth: 1})
+	s := c.summaryOf(f, scope{depth: 1, thorough: true})
 	switch {
 	case len(s.holds) == 1 && len(s.releases) == 0:
 		return s.holds[0].ref, s.holds[0].certain && s.holds[0].kind == Mutex

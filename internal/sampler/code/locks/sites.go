@@ -44,7 +44,8 @@ func (c *cache) sitesOf(f *function) []siteFrom {
 	}
 	f.analyzed = true // also if the analysis panics
 	if f.role == ordinary || f.role == waitsOnCond {
-		sc := scope{depth: maxDepth, running: true, interfaces: true}
+		takes, releases := c.lockingOf(f)
+		sc := scope{depth: maxDepth, running: true, thorough: takes && !releases, interfaces: true}
 		if f.standard && f.role == ordinary {
 			// It is on nearly every stack, calls much, and locks in plain sight.
 			sc = scope{depth: 1, running: true}

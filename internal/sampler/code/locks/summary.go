@@ -12,17 +12,18 @@ type scope struct {
 	depth      int8 // of callees that count; below 0, not even the function itself
 	nesting    int8 // of closures, which count beyond the depth: a defer makes one
 	running    bool // the function is on a stack, and not merely called
+	thorough   bool // a caller takes a lock and leaves its release to others
 	interfaces bool // calls through an interface may be sync.Locker's
 }
 
-func (sc scope) ofCallee() scope { return scope{depth: sc.depth - 1} }
+func (sc scope) ofCallee() scope { return scope{depth: sc.depth - 1, thorough: sc.thorough} }
 
 func (sc scope) ofClosure(maker *outline) scope {
 	const maxNesting = 3
 	if sc.nesting == maxNesting {
 		return scope{depth: -1}
 	}
-	return scope{depth: sc.depth, nesting: sc.nesting + 1, interfaces: sc.running && maker.methods[0]}
+	return scope{depth: sc.depth, nesting: sc.nesting + 1, thorough: sc.thorough, interfaces: sc.running && maker.methods[0]}
 }
 
 // summary is what a function has done to locks when it returns, in its own terms.
