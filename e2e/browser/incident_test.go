@@ -60,9 +60,10 @@ func TestGroupsWithoutAPeriod(t *testing.T) {
 	webtest.Storm(t, &c)
 	b := newTab(t, serve(t, web.New(c)))
 	b.open("/profiles/groups")
-	b.wantText("#groups", "GET 3,000", "waiting for a database/sql connection")
+	b.wantText("#groups", "GET at least 3,000 3,000 –", "waiting for a database/sql connection")
 	b.follow("#groups a", "GET")
 	b.wantText("#flame", "shop.saveOrder")
+	b.wantText(".answer", "3,000 of at least 3,000 requests slow", "Some normal requests are not counted")
 }
 
 func TestPagingRightAfterABurstShowsEveryRequestOnce(t *testing.T) {

@@ -76,8 +76,10 @@ func (in *Incident) What() string {
 	where, cause := document.Plural(len(routes), "route"), in.Cause
 	if len(routes) == 1 {
 		where = safe.Clip(routes[0].Key, 100)
-	} else {
-		cause = causePlace().ReplaceAllString(cause, "") // other routes may wait at other lines
+	}
+	// Other routes may wait at other lines, and a culprit's line matters more.
+	if len(routes) != 1 || in.Culprit != "" {
+		cause = causePlace().ReplaceAllString(cause, "")
 	}
 	switch verb, rest, _ := strings.Cut(cause, " "); verb {
 	case "waiting":

@@ -127,9 +127,14 @@ type GroupRow struct {
 	Requests int64   `json:"requests"`
 	Slow     int64   `json:"slow_requests"`
 	Causes   []Cause `json:"causes"`
-	P50      Millis  `json:"p50_ms,omitempty"`
-	P99      Millis  `json:"p99_ms,omitempty"`
+	// Partial reports that some normal requests were not counted.
+	Partial bool   `json:"partial,omitempty"`
+	P50     Millis `json:"p50_ms,omitempty"`
+	P99     Millis `json:"p99_ms,omitempty"`
 }
+
+// Uncounted explains a group that is Partial.
+const Uncounted = "Some normal requests are not counted: their process was killed, or has not saved its latest period yet."
 
 // Millis is a duration in milliseconds, or 0 if it is not known.
 type Millis float64

@@ -30,6 +30,7 @@ type Group struct {
 	Requests      int64     `json:"requests"`
 	Slow          int64     `json:"slow_requests"`
 	NormalSamples int64     `json:"normal_samples"`
+	Partial       bool      `json:"partial,omitempty"` // as in a GroupRow
 	P50           Millis    `json:"p50_ms,omitempty"`
 	P99           Millis    `json:"p99_ms,omitempty"`
 	From          time.Time `json:"from,omitzero"`

@@ -18,6 +18,8 @@ type Blame struct {
 	WaitKind                             stack.Kind
 	WaitAt, TakenAt, DoingAt, ReleasedAt *report.Frame
 	DoingIn                              *report.Frame // what DoingAt had called
+	// MayHaveProfile is false for a request that had ended before anyone blamed it.
+	MayHaveProfile bool
 }
 
 // Blames returns who caused the request's waits.
@@ -27,6 +29,7 @@ func (p *Profile) Blames() []Blame {
 		blame := Blame{
 			Blame: b, WaitKind: p.App.Classify(b.Wait, report.Blocked),
 			WaitAt: p.nearest(b.Wait), TakenAt: p.nearest(b.Taken), DoingAt: p.nearest(b.Doing), ReleasedAt: p.nearest(b.Released),
+			MayHaveProfile: b.RequestID != "" && (b.Ended == 0 || b.RequestID == p.Report.CulpritID),
 		}
 		if i := p.App.Place(b.Doing); i >= 0 && i+1 < len(b.Doing) {
 			blame.DoingIn = b.Doing[i+1]

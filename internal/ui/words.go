@@ -23,6 +23,7 @@ func templateFuncs() template.FuncMap {
 		"duration":    document.Duration,
 		"percent":     document.Percent,
 		"comma":       comma,
+		"uncounted":   func() string { return Uncounted },
 		"span":        span,
 		"culprit":     document.Culprit,
 		"plural":      document.Plural[int],

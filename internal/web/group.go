@@ -33,6 +33,7 @@ type merged struct {
 	period.Group
 	from, to time.Time
 	warnings []string
+	partial  bool
 }
 
 func (h *handler) merge(x *exchange, f store.Filter) (merged, error) {
@@ -43,7 +44,7 @@ func (h *handler) merge(x *exchange, f store.Filter) (merged, error) {
 	if groups.Period != nil {
 		if i := slices.IndexFunc(groups.Groups, func(g period.Group) bool { return g.Key == *f.Group }); i >= 0 {
 			from, to := covered(groups)
-			return merged{groups.Groups[i], from, to, groups.Warnings}, nil
+			return merged{groups.Groups[i], from, to, groups.Warnings, groups.Uncovered[*f.Group] > 0}, nil
 		}
 	}
 	text := fmt.Sprintf("The group %q has no finished requests", safe.Clip(*f.Group, maxEcho))
@@ -52,7 +53,7 @@ func (h *handler) merge(x *exchange, f store.Filter) (merged, error) {
 	}
 	return merged{}, notFound(text+" in this time range.", union(groups.Warnings, []string{
 		"/groups lists the keys. Widen from and to, or drop the other filters.",
-		"A process that was killed loses the counts of its last period; its slow requests are still in the list.",
+		"A process that was killed loses the counts of its last period's normal requests.",
 	})...)
 }
 
@@ -67,6 +68,8 @@ func (m *merged) profile(set string) (*report.Profile, int64) {
 // normalNote says how far the normal requests' stacks can be trusted.
 func (m *merged) normalNote() string {
 	switch {
+	case m.NormalRequests == 0 && m.partial:
+		return "No normal request is on record."
 	case m.NormalRequests == 0:
 		return "There were no normal requests in this range."
 	case m.NormalTicks == 0:
@@ -132,6 +135,9 @@ func (h *handler) group(x *exchange, f store.Filter) error {
 	if set != allSet && m.SlowRequests == 0 {
 		d.Notes = append(d.Notes, "No request of this group was slow in this range; set=all shows the normal ones.")
 	}
+	if facts.Partial = m.partial; m.partial {
+		d.Notes = append(d.Notes, ui.Uncounted)
+	}
 	if set != slowSet {
 		d.Notes = append(d.Notes, m.normalNote())
 	}
@@ -177,6 +183,9 @@ func groupSummary(d *document.Document, g *ui.Group) string {
 		return fmt.Sprintf("A %s takes %s on average in %s, and %s in %s", request, total, g.Name, base, g.BaseName)
 	}
 	summary := fmt.Sprintf("%s of %s requests slow (%s)", humanize.Comma(g.Slow), humanize.Comma(g.Requests), document.Percent(g.Slow, g.Requests))
+	if g.Partial {
+		summary = fmt.Sprintf("%s of at least %s slow", humanize.Comma(g.Slow), document.Plural(g.Requests, "request"))
+	}
 	if d.Base == nil && len(d.Profile.Samples) > 0 {
 		summary += fmt.Sprintf("; %s took %s together", those, total)
 	}

@@ -97,7 +97,7 @@ func groupRows(groups store.Groups, saved []report.Summary) []ui.GroupRow {
 		commonest := slices.SortedFunc(maps.Keys(counts), func(a, b string) int {
 			return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b))
 		})
-		row := ui.GroupRow{Key: g.Key, Requests: g.Requests(), Slow: g.SlowRequests, Causes: []ui.Cause{}}
+		row := ui.GroupRow{Key: g.Key, Requests: g.Requests(), Slow: g.SlowRequests, Causes: []ui.Cause{}, Partial: groups.Uncovered[g.Key] > 0}
 		row.P50, row.P99 = quantiles(g)
 		for _, cause := range commonest[:min(len(commonest), maxCauses)] {
 			row.Causes = append(row.Causes, ui.Cause{Text: cause, Requests: counts[cause]})

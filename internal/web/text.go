@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -110,6 +111,9 @@ func writeGroups(w io.Writer, rows []ui.GroupRow, warnings []string) {
 		t.row(strconv.FormatInt(g.Requests, 10), strconv.FormatInt(g.Slow, 10), quantile(g.P50), quantile(g.P99), cmp.Or(g.Key, `""`), cause)
 	}
 	t.Flush()
+	if slices.ContainsFunc(rows, func(g ui.GroupRow) bool { return g.Partial }) {
+		fmt.Fprintln(w, "\n"+ui.Uncounted)
+	}
 	fmt.Fprintln(w, "\nOpen one at groups?key=GROUP, with set=slow, all or diff.")
 }
 
