@@ -63,7 +63,7 @@ func TestGroupsWithoutAPeriod(t *testing.T) {
 	b.wantText("#groups", "GET at least 3,000 3,000 –", "waiting for a database/sql connection")
 	b.follow("#groups a", "GET")
 	b.wantText("#flame", "shop.saveOrder")
-	b.wantText(".answer", "3,000 of at least 3,000 requests slow", "Some normal requests are not counted")
+	b.wantText(".answer", "3,000 of at least 3,000 requests slow", "Some normal requests may not be counted")
 }
 
 func TestPagingRightAfterABurstShowsEveryRequestOnce(t *testing.T) {
@@ -98,5 +98,5 @@ func TestPagingRightAfterABurstShowsEveryRequestOnce(t *testing.T) {
 		t.Errorf("%d rows of %d requests, want %d", rows, len(seen), want)
 	}
 	b.follow("nav a", "Groups")
-	b.wantText("#groups tbody", fmt.Sprint(burst), " ms")
+	b.wantText("#groups tbody", fmt.Sprintf("%[1]d %[1]d 100.0%%", burst), " ms")
 }

@@ -134,7 +134,7 @@ type GroupRow struct {
 }
 
 // Uncounted explains a group that is Partial.
-const Uncounted = "Some normal requests are not counted: their process was killed, or has not saved its latest period yet."
+const Uncounted = "Some normal requests may not be counted: their process was killed, or has not saved its latest period yet."
 
 // Millis is a duration in milliseconds, or 0 if it is not known.
 type Millis float64

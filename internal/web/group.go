@@ -33,7 +33,6 @@ type merged struct {
 	period.Group
 	from, to time.Time
 	warnings []string
-	partial  bool
 }
 
 func (h *handler) merge(x *exchange, f store.Filter) (merged, error) {
@@ -44,7 +43,7 @@ func (h *handler) merge(x *exchange, f store.Filter) (merged, error) {
 	if groups.Period != nil {
 		if i := slices.IndexFunc(groups.Groups, func(g period.Group) bool { return g.Key == *f.Group }); i >= 0 {
 			from, to := covered(groups)
-			return merged{groups.Groups[i], from, to, groups.Warnings, groups.Uncovered[*f.Group] > 0}, nil
+			return merged{groups.Groups[i], from, to, groups.Warnings}, nil
 		}
 	}
 	text := fmt.Sprintf("The group %q has no finished requests", safe.Clip(*f.Group, maxEcho))
@@ -68,7 +67,7 @@ func (m *merged) profile(set string) (*report.Profile, int64) {
 // normalNote says how far the normal requests' stacks can be trusted.
 func (m *merged) normalNote() string {
 	switch {
-	case m.NormalRequests == 0 && m.partial:
+	case m.NormalRequests == 0 && isPartial(m.Group):
 		return "No normal request is on record."
 	case m.NormalRequests == 0:
 		return "There were no normal requests in this range."
@@ -135,7 +134,7 @@ func (h *handler) group(x *exchange, f store.Filter) error {
 	if set != allSet && m.SlowRequests == 0 {
 		d.Notes = append(d.Notes, "No request of this group was slow in this range; set=all shows the normal ones.")
 	}
-	if facts.Partial = m.partial; m.partial {
+	if facts.Partial = isPartial(m.Group); facts.Partial {
 		d.Notes = append(d.Notes, ui.Uncounted)
 	}
 	if set != slowSet {

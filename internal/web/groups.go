@@ -68,6 +68,17 @@ func covered(g store.Groups) (from, to time.Time) {
 	return g.From.UTC(), g.To.UTC()
 }
 
+// isPartial reports whether a group has slow requests that no period covers. The
+// store counts those, but leaves them out of the histogram.
+func isPartial(g period.Group) bool {
+	var timed int64
+	for _, n := range g.Durations.Counts {
+		timed += n
+	}
+	// The first release's periods have no histogram at all.
+	return timed < g.Requests() && (timed > 0 || g.NormalRequests == 0)
+}
+
 // quantiles returns a group's p50 and p99, or zeros where they are not known.
 func quantiles(g period.Group) (p50, p99 ui.Millis) {
 	half, _ := g.Durations.Quantile(0.5)
@@ -97,7 +108,7 @@ func groupRows(groups store.Groups, saved []report.Summary) []ui.GroupRow {
 		commonest := slices.SortedFunc(maps.Keys(counts), func(a, b string) int {
 			return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b))
 		})
-		row := ui.GroupRow{Key: g.Key, Requests: g.Requests(), Slow: g.SlowRequests, Causes: []ui.Cause{}, Partial: groups.Uncovered[g.Key] > 0}
+		row := ui.GroupRow{Key: g.Key, Requests: g.Requests(), Slow: g.SlowRequests, Causes: []ui.Cause{}, Partial: isPartial(g)}
 		row.P50, row.P99 = quantiles(g)
 		for _, cause := range commonest[:min(len(commonest), maxCauses)] {
 			row.Causes = append(row.Causes, ui.Cause{Text: cause, Requests: counts[cause]})
