@@ -83,7 +83,8 @@ func TestTrackerCountsAStormBesideEndlessKinds(t *testing.T) {
 				tracker.AddSaved(s)
 			}
 		}
-		for _, last = range tracker.Poll(now) {
+		for _, event := range tracker.Poll(now) {
+			last = event
 		}
 	}
 	if last.Change != incident.Ended || last.Requests != 9000 {
