@@ -30,7 +30,7 @@ var (
 )
 
 // trusted is how much is decompressed into memory before the whole is known to fit.
-const trusted = 2 << 20
+const trusted = 1 << 20
 
 // ReadAll returns the contents of r, decompressed if they are gzipped, up to MaxBytes.
 func ReadAll(r io.Reader) ([]byte, error) { return ReadUpTo(r, MaxBytes) }
