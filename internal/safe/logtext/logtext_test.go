@@ -24,7 +24,7 @@ type order struct {
 	ID     int
 	Key    secret
 	Wait   time.Duration
-	next   *order
+	Next   *order
 	labels map[string]any
 }
 
