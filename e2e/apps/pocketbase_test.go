@@ -16,7 +16,7 @@ import (
 )
 
 // startPocketBase serves an app with an empty database, and returns it and its URL.
-func startPocketBase(t *testing.T, prof *tailprof.Profiler) (core.App, string) {
+func startPocketBase(t *testing.T, prof *tailprof.Profiler, routes map[string]func(*core.RequestEvent) error) (core.App, string) {
 	app := core.NewBaseApp(core.BaseAppConfig{DataDir: t.TempDir()})
 	if err := app.Bootstrap(); err != nil {
 		t.Fatal(err)
@@ -24,6 +24,9 @@ func startPocketBase(t *testing.T, prof *tailprof.Profiler) (core.App, string) {
 	listener, servers := listen(t), make(chan *http.Server, 1)
 	app.OnServe().BindFunc(func(e *core.ServeEvent) error {
 		e.Listener, e.InstallerFunc = listener, nil // which would open a browser
+		for path, handle := range routes {
+			e.Router.GET(path, handle)
+		}
 		defer func() { servers <- e.Server }()
 		return e.Next()
 	})
@@ -50,7 +53,7 @@ func slowHook(e *core.RecordsListRequestEvent) error {
 
 func TestPocketBaseProfilesHaveTheRouteTheStatusAndTheHook(t *testing.T) {
 	rig := proftest.Start(t, tailprof.Config{SLA: slow})
-	app, url := startPocketBase(t, rig.Profiler)
+	app, url := startPocketBase(t, rig.Profiler, nil)
 	app.OnRecordsListRequest().BindFunc(slowHook)
 
 	// A subscription stays open meanwhile, and is not slow.

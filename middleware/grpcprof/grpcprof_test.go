@@ -107,7 +107,7 @@ func (c slowCodec) Unmarshal(data mem.BufferSlice, v any) error {
 func TestDecodingAndEncodingBelongToTheCall(t *testing.T) {
 	for _, workers := range []uint32{0, 1} {
 		t.Run(fmt.Sprint(workers, " workers"), func(t *testing.T) {
-			rig := proftest.Start(t, tailprof.Config{SLA: sla, Timeline: tailprof.TimelineOff})
+			rig := proftest.Start(t, tailprof.Config{SLA: sla, Timeline: tailprof.TimelineOff, CPUBudget: 1}) // stops are dear on a busy machine
 			client := grpctest.Start(t, grpctest.Service{Unary: func(context.Context) error { return nil }},
 				append(grpcprof.ServerOptions(rig.Profiler),
 					grpc.NumStreamWorkers(workers), grpc.ForceServerCodecV2(slowCodec{encoding.GetCodecV2(proto.Name)}))...)
