@@ -150,6 +150,7 @@ func (*tracer) TraceCopyFromEnd(ctx context.Context, _ *pgx.Conn, data pgx.Trace
 // acquisition is a request's wait for a connection, and its context meanwhile.
 type acquisition struct {
 	context.Context
+	user *ledger.User
 	wait ledger.Wait
 }
 
@@ -167,17 +168,19 @@ func (t *tracer) TraceAcquireStart(ctx context.Context, from *pgxpool.Pool, _ pg
 	if user == nil {
 		return ctx
 	}
-	return &acquisition{ctx, t.pools.get(from, t.options).resource.Await(user)}
+	return &acquisition{ctx, user, t.pools.get(from, t.options).resource.Await(user)}
 }
 
 func (t *tracer) TraceAcquireEnd(ctx context.Context, from *pgxpool.Pool, data pgxpool.TraceAcquireEndData) {
+	var user *ledger.User
 	if a, ok := ctx.Value(acquisitionKey{}).(*acquisition); ok {
+		user = a.user
 		a.wait.Done()
 	}
 	if data.Conn != nil {
 		p := t.pools.get(from, t.options)
 		p.dropHijacked(from)
-		p.take(data.Conn, request.UserOf(ctx))
+		p.take(data.Conn, user)
 	}
 }
 
