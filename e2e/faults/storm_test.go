@@ -8,11 +8,13 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/tailprof/tailprof"
+	"github.com/tailprof/tailprof/e2e/internal/contention"
 	"github.com/tailprof/tailprof/e2e/internal/inspect"
 	"github.com/tailprof/tailprof/internal/testutil/proftest"
 	"github.com/tailprof/tailprof/middleware"
@@ -21,11 +23,12 @@ import (
 const (
 	stormRequests = 10_000
 	slowest       = 20
+	eachWay       = 1000 // wait for each shared thing, and for an outgoing request
 )
 
 func TestStorm(t *testing.T) {
 	if alone(t) {
-		checkStorm(t, 128)
+		checkStorm(t, 48)
 	}
 }
 
@@ -39,11 +42,11 @@ func TestStormUnderASmallMemoryLimit(t *testing.T) {
 }
 
 func checkStorm(t *testing.T, mostMiB float64) {
-	bareStorm := storm(nil, 0)
+	bareStorm := storm(t, nil, 0)
 	bareQuiet := inspect.LiveHeap()
 	// The larger budget empties the queue sooner, and gathers more evidence to hold.
 	h := start(t, tailprof.Config{CPUBudget: size(0.2, 0)})
-	held := float64(storm(h.Profiler, size(3*time.Second, 20*time.Second))-bareStorm) / inspect.MiB
+	held := float64(storm(t, h.Profiler, size(3*time.Second, 20*time.Second))-bareStorm) / inspect.MiB
 	ended := time.Now()
 	held = max(held, float64(inspect.LiveHeap()-bareQuiet)/inspect.MiB)
 	if held > mostMiB {
@@ -65,7 +68,8 @@ func checkStorm(t *testing.T, mostMiB float64) {
 
 	list, err := h.pages.List()
 	check(t, err)
-	kept := slices.DeleteFunc(list, func(e proftest.Entry) bool { return e.Name != "GET /slowest/{n}" || e.State != "done" })
+	checkIncidents(h, list)
+	kept := slices.DeleteFunc(list, func(e inspect.Entry) bool { return e.Name != "GET /slowest/{n}" || e.State != "done" })
 	if len(kept) != slowest {
 		t.Errorf("%d of the %d slowest requests were kept", len(kept), slowest)
 	}
@@ -76,19 +80,55 @@ func checkStorm(t *testing.T, mostMiB float64) {
 	}
 }
 
-// storm holds all its requests at once, each with a goroutine and 1 of 1,024
-// stacks, and returns the most heap that it saw. The slowest end last, when the
-// queue is already full.
-func storm(prof *tailprof.Profiler, hold time.Duration) (heap int64) {
+// checkIncidents wants every victim counted, and those that were saved to name their holder.
+func checkIncidents(h *host, list []inspect.Entry) {
+	incidents, err := h.pages.Incidents()
+	check(h.t, err)
+	for _, incident := range incidents {
+		h.read("/incidents/"+incident.ID, "/incidents/"+incident.ID+"?format=json", "/?incident="+incident.ID)
+	}
+	for _, name := range []string{"mutex", "pool", "semaphore", "call"} {
+		route, want := "GET /"+name+"/{n}", "GET /hold-"+name+"/{n}"
+		var saved, named int
+		for _, e := range list {
+			if e.Name != route {
+				continue
+			}
+			if saved++; strings.HasPrefix(e.Culprit, want) {
+				named++
+			} else if e.Culprit != "" {
+				h.t.Errorf("%s blames a bystander: %s", route, e.Verdict)
+			}
+		}
+		counted, parts := inspect.Counted(incidents, route)
+		h.t.Logf("%s: %d counted in %d incidents, %d saved, %d name the holder", route, counted, parts, saved, named)
+		if counted != eachWay || saved == 0 || name != "call" && named < saved*9/10 {
+			h.t.Errorf("%s: want %d counted, some saved, and 90%% of those to name their holder", route, eachWay)
+		}
+	}
+}
+
+// stalledBackend answers when its context ends.
+type stalledBackend struct{ ctx context.Context }
+
+func (b stalledBackend) RoundTrip(r *http.Request) (*http.Response, error) {
+	<-b.ctx.Done()
+	return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody, Request: r}, nil
+}
+
+// storm holds all its requests at once, on 1,024 stacks, and returns the most heap
+// that it saw. They wait for a slow holder, an outgoing request, or a goroutine of
+// their own. The slowest end last, when the queue is already full.
+func storm(t *testing.T, prof *tailprof.Profiler, hold time.Duration) (heap int64) {
 	var waiting sync.WaitGroup
 	mux := http.NewServeMux()
-	launch := func(route string, n int) (release func()) {
+	// A request calls ready as it begins to wait, and the wait ends with over.
+	type wait func(ctx, over context.Context, ready func())
+	launch := func(route string, n int, wait wait) (release func()) {
 		ctx, cancel := context.WithCancel(context.Background())
 		mux.HandleFunc(route+"{n}", func(_ http.ResponseWriter, r *http.Request) {
 			path, _ := strconv.Atoi(r.PathValue("n"))
-			var helper sync.WaitGroup
-			helper.Go(func() { waiting.Done(); <-ctx.Done() })
-			inspect.Branch(uint(path), 10, helper.Wait)
+			inspect.Branch(uint(path), 10, func() { wait(r.Context(), ctx, waiting.Done) })
 		})
 		handler := middleware.HTTP(prof)(mux)
 		waiting.Add(n)
@@ -106,8 +146,34 @@ func storm(prof *tailprof.Profiler, hold time.Duration) (heap int64) {
 		waiting.Wait()
 		return func() { cancel(); ended.Wait() }
 	}
-	defer launch("/slowest/", slowest)()
-	defer launch("/slow/", stormRequests-slowest)()
+	forHelper := func(_, over context.Context, ready func()) {
+		var helper sync.WaitGroup
+		helper.Go(func() { ready(); <-over.Done() })
+		helper.Wait()
+	}
+	contended, stop := contention.All()
+	defer stop()
+	defer launch("/slowest/", slowest, forHelper)()
+	for _, shared := range contended {
+		use := func(ctx context.Context, work func()) {
+			if err := shared.Use(ctx, work); err != nil {
+				t.Error(err)
+			}
+		}
+		letGo := launch("/hold-"+shared.Name+"/", 1, func(ctx, over context.Context, ready func()) { use(ctx, func() { ready(); <-over.Done() }) })
+		defer launch("/"+shared.Name+"/", eachWay, func(ctx, _ context.Context, ready func()) { ready(); use(ctx, func() {}) })()
+		defer letGo()
+	}
+	defer launch("/call/", eachWay, func(ctx, over context.Context, ready func()) {
+		ready()
+		r := httptest.NewRequestWithContext(ctx, http.MethodGet, "http://127.0.0.1/prices", nil)
+		if resp, err := middleware.WatchTransport(stalledBackend{over}).RoundTrip(r); err != nil {
+			t.Error(err)
+		} else {
+			resp.Body.Close()
+		}
+	})()
+	defer launch("/slow/", stormRequests-slowest-len(contended)*(eachWay+1)-eachWay, forHelper)()
 	for range 6 {
 		time.Sleep(hold / 6)
 		// What is allocated during a collection counts as live, though it may be garbage.

@@ -12,14 +12,12 @@ import (
 	"time"
 )
 
-// Slow requests have connections of their own, so that no fast one waits behind them.
-const slowConnections = 16
-
 // job is a request on its way.
 type job struct {
 	text  []byte
 	sent  time.Time // its latency includes the wait for a connection
 	timed bool
+	slow  bool // it may time out
 }
 
 // client loads one server. It writes to plain connections, which takes less of
@@ -27,6 +25,7 @@ type job struct {
 type client struct {
 	normal, slow chan job
 	workers      sync.WaitGroup
+	traces       int
 
 	mu        sync.Mutex
 	latencies []time.Duration
@@ -34,7 +33,8 @@ type client struct {
 }
 
 // newClient has room to queue every request, so that sending never waits for the server.
-func newClient(address string, connections, requests int, deadline time.Time) *client {
+// Slow requests have connections of their own, so that no fast one waits behind them.
+func newClient(address string, connections, slowConnections, requests int, deadline time.Time) *client {
 	c := &client{normal: make(chan job, requests), slow: make(chan job, requests)}
 	for i := range connections + slowConnections {
 		jobs := c.normal
@@ -52,12 +52,13 @@ func newClient(address string, connections, requests int, deadline time.Time) *c
 	return c
 }
 
-func (c *client) send(number int, what call, inWindow bool) {
+func (c *client) send(what call, inWindow bool) {
 	jobs, header := c.normal, ""
 	if what.slow {
-		jobs, header = c.slow, fmt.Sprintf("Traceparent: 00-%032x-00000000000000a1-01\r\n", number+1)
+		c.traces++
+		jobs, header = c.slow, fmt.Sprintf("Traceparent: 00-%032x-00000000000000a1-01\r\n", c.traces)
 	}
-	jobs <- job{fmt.Appendf(nil, "GET %s HTTP/1.1\r\nHost: localhost\r\n%s\r\n", what.path, header), time.Now(), inWindow && !what.slow}
+	jobs <- job{fmt.Appendf(nil, "GET %s HTTP/1.1\r\nHost: localhost\r\n%s\r\n", what.path, header), time.Now(), inWindow && !what.slow, what.slow}
 }
 
 func (c *client) work(address string, jobs <-chan job, deadline time.Time) error {
@@ -82,7 +83,7 @@ func (c *client) work(address string, jobs <-chan job, deadline time.Time) error
 		if err = errors.Join(err, resp.Body.Close()); err != nil {
 			return err
 		}
-		if resp.StatusCode != http.StatusOK {
+		if resp.StatusCode != http.StatusOK && (!j.slow || resp.StatusCode != http.StatusServiceUnavailable) {
 			return fmt.Errorf("the server answered %s", resp.Status)
 		}
 		if latency := time.Since(j.sent); j.timed {

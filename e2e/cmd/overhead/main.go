@@ -6,7 +6,8 @@
 // same time, under the same open-loop load on loopback. The subject "bare" is the
 // control, which shows the method's noise. Run nothing else meanwhile.
 //
-//	go run ./cmd/overhead                                  # everything, about 12 minutes
+//	go run ./cmd/overhead                                  # everything, about 25 minutes
+//	go run ./cmd/overhead -scenarios incident -subjects tailprof -reps 1 -seconds 10 -idle 10000
 //	go run ./cmd/overhead -scenarios slow -subjects tailprof -reps 1 -cpuprofile /tmp/cpu
 package main
 
@@ -18,6 +19,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -34,6 +36,7 @@ type options struct {
 	scenarios      []scenario
 	subjects       []string // nil: each scenario's own
 	seconds        int      // 0: each scenario's own
+	idle           *int     // nil: each scenario's own
 	warmUp         time.Duration
 	reps, peerReps int
 	profiles       string
@@ -50,9 +53,14 @@ func parse(args []string, log io.Writer) (*options, error) {
 	}
 	chosen := choice(flags, "scenarios", names, "all")
 	measured := choice(flags, "subjects", slices.Sorted(maps.Keys(subjects)), "tailprof and bare, the peers in fast, fast-10k and explain, and least in fast and long")
-	flags.IntVar(&o.seconds, "seconds", 0, "length of the measured window (default 8; 60 in crowd, 4 in explain)")
+	flags.IntVar(&o.seconds, "seconds", 0, "length of the measured window (default 8; 60 in crowd and the incidents, 4 in explain)")
+	flags.Func("idle", "this `number` of idle goroutines, in place of each scenario's own", func(text string) error {
+		n, err := strconv.ParseUint(text, 10, 20)
+		o.idle = new(int(n))
+		return err
+	})
 	flags.DurationVar(&o.warmUp, "warmup", 2*time.Second, "load before the window")
-	flags.IntVar(&o.reps, "reps", 5, "pairs for tailprof; crowd and explain run once")
+	flags.IntVar(&o.reps, "reps", 5, "pairs for tailprof; crowd, incident-unwrapped and explain run once")
 	flags.IntVar(&o.peerReps, "peer-reps", 2, "pairs for each peer and for the control")
 	flags.StringVar(&o.profiles, "cpuprofile", "", "write both servers' CPU profiles of each window into this `directory`, for pprof -diff_base")
 	flags.BoolVar(&o.figures, "figures", false, "after each pair, log how tailprof's /status changed in the window")
@@ -100,6 +108,9 @@ func run(args []string, out, log io.Writer) error {
 	for _, s := range o.scenarios {
 		if o.seconds > 0 {
 			s.seconds = o.seconds
+		}
+		if o.idle != nil {
+			s.idle, s.title = *o.idle, fmt.Sprintf("%s, %d idle goroutines", s.name, *o.idle)
 		}
 		for _, subject := range o.subjectsOf(s) {
 			r := row{scenario: s, subject: subject}

@@ -44,6 +44,15 @@ func TestOnePair(t *testing.T) {
 	}
 }
 
+func TestIncidentAndSQL(t *testing.T) {
+	err := printed(t, "-scenarios sql,incident -subjects tailprof -idle 10",
+		`\| sql, 10 idle goroutines \| tailprof \| 1 \| [1-9]\d+ \| \d\.\d{3} \|.* CPU 1.035 \|`,
+		`\| incident, 10 idle goroutines \| 118 \| [1-9]\d+ \| [1-9]\d+ \| 1 \| \d+\.\d \| [1-9]\d* \| (9\d|100)\.\d \|`)
+	if err != nil {
+		t.Error(err)
+	}
+}
+
 func TestEachSubjectsOutputIsRead(t *testing.T) {
 	for subject, want := range map[string]string{
 		ours: `[5-9]\d|100`, flight: `[5-9]\d|100`, cpuLabels: `[1-9]|[1-3]\d`, fgprofName: `cannot tell requests apart \| ([5-9]\d|100)`,

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -51,7 +52,7 @@ func measure(o *options, s scenario, subject string, rep int) (*pair, error) {
 		servers[0], servers[1] = servers[1], servers[0]
 	}
 	for _, server := range servers {
-		spec := serverSpec{Subject: server.subject, Idle: s.idle, Dir: dir}
+		spec := serverSpec{Subject: server.subject, Idle: s.idle, Pool: s.pool, Wrapped: s.wrapped && server.subject == ours, Dir: dir}
 		if o.profiles != "" {
 			spec.CPUProfile = filepath.Join(o.profiles, fmt.Sprintf("%s.%s.%d.%s.pprof", s.name, subject, rep+1, server.role))
 		}
@@ -87,12 +88,15 @@ func drive(servers []*process, s scenario, warmUp time.Duration, random *rand.Ra
 	deadline := start.Add(warmUp + 3*time.Duration(window)*requestGap + time.Minute)
 	var clients [2]*client
 	for i, server := range servers {
-		clients[i] = newClient(server.address, s.connections, before+window, deadline)
+		clients[i] = newClient(server.address, s.connections, cmp.Or(s.slowConnections, 16), before+window, deadline)
 	}
 	for n := range before + window + 1 {
 		time.Sleep(time.Until(start.Add(time.Duration(n) * requestGap)))
 		i, first := n-before, random.IntN(2)
-		what := s.call(i, random)
+		calls := []call{s.call(i, random)}
+		if s.beside != nil && i >= 0 {
+			calls = append(calls, s.beside(i)...)
+		}
 		for _, k := range []int{first, 1 - first} {
 			switch {
 			case i == window:
@@ -103,7 +107,9 @@ func drive(servers []*process, s scenario, warmUp time.Duration, random *rand.Ra
 			case (i-perSecond/4-k*perSecond/2)%perSecond == 0:
 				servers[k].tell(collect)
 			}
-			clients[k].send(n, what, i >= 0)
+			for _, what := range calls {
+				clients[k].send(what, i >= 0)
+			}
 		}
 	}
 	for i, server := range servers {

@@ -16,14 +16,20 @@ const (
 )
 
 type scenario struct {
-	name, title string
-	idle        int // goroutines
-	connections int // for normal requests
-	seconds     int
-	once        bool
-	subjects    []string
+	name, title     string
+	idle            int  // goroutines
+	connections     int  // for normal requests
+	slowConnections int  // 0: a few
+	pool            int  // database connections
+	wrapped         bool // tailprof has sqlprof around the driver
+	seconds         int
+	aim             string // for tailprof
+	once            bool
+	subjects        []string
 	// call returns the i-th request. The window begins with number 0.
 	call func(i int, random *rand.Rand) call
+	// beside returns what else is sent with the i-th request of the window.
+	beside func(i int) []call
 }
 
 // call is one request to make.
@@ -41,15 +47,27 @@ var (
 const crowdName, explainName = "crowd", "explain"
 
 var scenarios = []scenario{
-	{name: "fast", title: "no slow requests", connections: 16, seconds: 8, subjects: append(slices.Clone(everyone), least), call: reference},
-	{name: "fast-10k", title: "no slow requests, 10,000 idle goroutines", idle: 10_000, connections: 16, seconds: 8, subjects: everyone, call: reference},
-	{name: "long", title: "requests of 80 to 160 ms", connections: 192, seconds: 8, subjects: []string{bare, ours, least}, call: long},
-	{name: "long-10k", title: "requests of 80 to 160 ms, 10,000 idle goroutines", idle: 10_000, connections: 192, seconds: 8, subjects: withControl, call: long},
-	{name: "slow", title: "1% slow", connections: 16, seconds: 8, subjects: withControl, call: someSlow},
-	{name: "slow-10k", title: "1% slow, 10,000 idle goroutines", idle: 10_000, connections: 16, seconds: 8, subjects: withControl, call: someSlow},
+	{name: "fast", title: "no slow requests", connections: 16, seconds: 8, subjects: append(slices.Clone(everyone), least), call: reference, aim: "CPU 1.025, heap 2"},
+	{name: "fast-10k", title: "no slow requests, 10,000 idle goroutines", idle: 10_000, connections: 16, seconds: 8, subjects: everyone, call: reference, aim: "CPU 1.025, heap 2"},
+	{name: "long", title: "requests of 80 to 160 ms", connections: 192, seconds: 8, subjects: []string{bare, ours, least}, call: long, aim: "CPU 1.03"},
+	{name: "long-10k", title: "requests of 80 to 160 ms, 10,000 idle goroutines", idle: 10_000, connections: 192, seconds: 8, subjects: withControl, call: long, aim: "CPU 1.03"},
+	{name: "slow", title: "1% slow", connections: 16, seconds: 8, subjects: withControl, call: someSlow, aim: "CPU 1.07"},
+	{name: "slow-10k", title: "1% slow, 10,000 idle goroutines", idle: 10_000, connections: 16, seconds: 8, subjects: withControl, call: someSlow, aim: "CPU 1.07"},
+	{name: "sql", title: "five SQL calls in each request", connections: 32, pool: 32, wrapped: true, seconds: 8, subjects: withControl, call: orders, aim: "CPU 1.035"},
+	incident("incident", "a full pool, with sqlprof", true),
+	incident("incident-unwrapped", "a full pool, without sqlprof", false),
 	{name: crowdName, title: "1% slow, 100,000 idle goroutines", idle: 100_000, connections: 16, seconds: 60, once: true, subjects: withControl, call: someSlow},
 	{name: explainName, connections: 16, seconds: 4, once: true, subjects: everyone[1:], call: puzzles},
 }
+
+func incident(name, title string, wrapped bool) scenario {
+	return scenario{
+		name: name, title: title, connections: 16, slowConnections: 192, pool: incidentPool, wrapped: wrapped,
+		seconds: 60, once: !wrapped, subjects: withControl, call: reference, beside: fullPool, aim: "p99 1.05, heap 48",
+	}
+}
+
+func orders(int, *rand.Rand) call { return call{path: "/orders"} }
 
 func napping(nap time.Duration) call {
 	return call{path: fmt.Sprintf("/records/%d", nap.Microseconds()), slow: nap >= slowNap}

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tailprof/tailprof/e2e/internal/fakedb"
 	"github.com/tailprof/tailprof/e2e/internal/inspect"
 )
 
@@ -22,7 +23,8 @@ const specVariable = "OVERHEAD_SERVER"
 
 type serverSpec struct {
 	Subject, Dir, CPUProfile string
-	Idle                     int
+	Idle, Pool               int
+	Wrapped                  bool // the pool, by sqlprof
 }
 
 type order string
@@ -61,10 +63,11 @@ type server struct {
 }
 
 func serve(spec string) (err error) {
-	s := &server{work: newWorkload()}
+	s := new(server)
 	if err := json.Unmarshal([]byte(spec), &s.serverSpec); err != nil {
 		return err
 	}
+	s.work = newWorkload(fakedb.Open(s.Pool, s.Wrapped))
 	park(s.Idle)
 	if s.subject, err = subjects[s.Subject](s.work.handler(), s.Dir); err != nil {
 		return err
@@ -119,7 +122,7 @@ func (s *server) obey(o order) (answer any, err error) {
 	case finish:
 		s.work.mu.Lock()
 		defer s.work.mu.Unlock()
-		f := &findings{Truth: s.work.truth}
+		f := &findings{Truth: s.work.truth, Victims: s.work.victims}
 		return f, s.finish(f)
 	}
 	return nil, fmt.Errorf("unknown order %q", o)

@@ -43,6 +43,7 @@ type subject struct {
 // findings is what a server knows at its end.
 type findings struct {
 	Truth, Seen accounts
+	Victims     victims
 	// From tailprof only: its last figures, and the time of its saved requests by source.
 	Figures map[string]float64
 	Sources map[report.Source]time.Duration
@@ -88,7 +89,12 @@ func startTailprof(next http.Handler, dir string) (*subject, error) {
 	pages := inspect.Pages{Handler: prof.Handler()}
 	return &subject{
 		handler: middleware.HTTP(prof)(next), figures: pages.Figures,
-		finish: func(f *findings) error { return errors.Join(readTailprof(pages, f), prof.Close()) },
+		finish: func(f *findings) error {
+			if f.Victims.Sent > 0 {
+				return f.Victims.read(pages, dir) // Close would only save a queue that nobody reads
+			}
+			return errors.Join(readTailprof(pages, f), prof.Close())
+		},
 	}, nil
 }
 

@@ -31,7 +31,7 @@ var tables = []table{{
 	"Each figure is the median of the pairs, with their range. Ratios are to the bare server of the same pair; bare against bare is the noise. " +
 		"CPU is user and system time from each server's rusage. p99 is of the requests that are not slow, at the client. " +
 		"Heap is live heap after a collection, less the bare server's, just after the load.",
-	[]string{"Scenario", "Subject", "Pairs", "Bare CPU, µs a request", "CPU ratio", "Bare p99, ms", "p99 ratio", "Heap held, MiB"},
+	[]string{"Scenario", "Subject", "Pairs", "Bare CPU, µs a request", "CPU ratio", "Bare p99, ms", "p99 ratio", "Heap held, MiB", "Aim, at most"},
 	costCells,
 }, {
 	"Slow requests that tailprof captured",
@@ -39,8 +39,16 @@ var tables = []table{{
 	[]string{"Scenario", "Slow", "Captured", "Dropped", "Observed, %", "From the timeline, %"},
 	captureCells,
 }, {
+	"A sustained incident",
+	"`" + culpritRoute + "` keeps a pool full, and `" + victimRoute + "` queues on it or times out. Victims are those that were slow by their own clock. Counts are sums over the pairs. " +
+		"Saved a second is `captured` in the window, of any route; saved victims include the few seconds in which the last exports end. " +
+		"The aims: every victim counted, at least 5 saved a second, and 90% of those name the culprit.",
+	[]string{"Scenario", "Sent", "Victims", "Counted in `/incidents`", "Incidents in a pair", "Saved a second", "Saved victims", "Name the culprit, %"},
+	incidentCells,
+}, {
 	"tailprof's CPU against its budget",
-	"In CPU seconds over the window. Extra is the profiled server's less the bare one's, so it includes the middleware, which the budget and `/status` leave out.",
+	"In CPU seconds over the window. Extra is the profiled server's less the bare one's, middleware included. " +
+		"The aims: in an incident it is within the budget, and it is always within a factor of 1.3 of `/status`.",
 	[]string{"Scenario", "Subject", "Window, s", "Extra", "Budget", "`cpu_seconds` in `/status`", "Extra ÷ `cpu_seconds`"},
 	budgetCells,
 }, {
@@ -78,13 +86,17 @@ func costCells(r row) []string {
 	if r.name == explainName {
 		return nil
 	}
+	var aim string
+	if r.subject == ours {
+		aim = r.aim
+	}
 	return []string{
 		r.title, r.subject, fmt.Sprint(len(r.pairs)),
 		fmt.Sprintf("%.0f", median(r.each(func(p *pair) float64 { return p.base.cpuPerRequest() }))),
 		spread("%.3f", r.each((*pair).cpuRatio)),
 		fmt.Sprintf("%.1f", median(r.each(func(p *pair) float64 { return p.base.p99.Seconds() * 1000 }))),
 		spread("%.2f", r.each((*pair).p99Ratio)),
-		spread("%.1f", r.each((*pair).heapHeld)),
+		spread("%.1f", r.each((*pair).heapHeld)), aim,
 	}
 }
 
@@ -111,17 +123,17 @@ func captureCells(r row) []string {
 }
 
 func budgetCells(r row) []string {
-	if r.name == explainName || r.subject != ours && (r.subject != bare || r.name != crowdName) {
+	if r.subject != ours && r.subject != bare {
 		return nil
 	}
 	extra := func(p *pair) float64 { return (p.subject.cpu() - p.base.cpu()).Seconds() }
-	cells := []string{r.title, r.subject, fmt.Sprint(r.seconds), spread("%.2f", r.each(extra))}
+	cells := []string{r.title, r.subject, fmt.Sprint(r.seconds), spread("%.3f", r.each(extra))}
 	if r.subject == bare {
 		return append(cells, "", "", "")
 	}
 	return append(cells,
 		fmt.Sprintf("%.2f", r.pairs[0].subject.close.Figures["cpu_budget_cpus"]*float64(r.seconds)),
-		spread("%.2f", r.each(func(p *pair) float64 { return p.subject.change("cpu_seconds") })),
+		spread("%.3f", r.each(func(p *pair) float64 { return p.subject.change("cpu_seconds") })),
 		spread("%.2f", r.each(func(p *pair) float64 { return extra(p) / p.subject.change("cpu_seconds") })))
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"database/sql"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -22,13 +23,15 @@ type record struct {
 // workload is the service that is measured.
 type workload struct {
 	records []record
+	db      *sql.DB
 
-	mu    sync.Mutex
-	truth accounts
+	mu      sync.Mutex
+	truth   accounts
+	victims victims
 }
 
-func newWorkload() *workload {
-	w := &workload{truth: accounts{}}
+func newWorkload(db *sql.DB) *workload {
+	w := &workload{db: db, truth: accounts{}}
 	for i := range 40 {
 		w.records = append(w.records, record{i, fmt.Sprint("item ", i), float64(i) * 1.25, []string{"new", "sale"}})
 	}
@@ -39,12 +42,19 @@ func (s *workload) handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /records/{nap}", s.serveRecords)
 	mux.HandleFunc("GET /puzzle/{backend}/{lock}/{work}", s.servePuzzle)
+	mux.HandleFunc("GET /orders", s.serveOrders)
+	mux.HandleFunc(victimRoute, s.serveCart)
+	mux.HandleFunc(culpritRoute, s.serveExport)
 	return mux
 }
 
 func (s *workload) serveRecords(w http.ResponseWriter, r *http.Request) {
 	data, _ := json.Marshal(s.records)
 	time.Sleep(number(r, "nap") * time.Microsecond)
+	answer(w, data)
+}
+
+func answer(w http.ResponseWriter, data []byte) {
 	var decoded []record
 	_ = json.Unmarshal(data, &decoded)
 	fmt.Fprintln(w, len(decoded))

@@ -38,7 +38,7 @@ func (s *service) activities() []activity {
 			return err
 		}
 	}
-	return []activity{
+	all := []activity{
 		{"HTTP, fast", 2 * ms, get("/fast/", http.StatusOK)},
 		{"HTTP, no route", 50 * ms, get("/", http.StatusNotFound)},
 		{"HTTP, slow", 700 * ms, get("/slow/", http.StatusOK)},
@@ -60,7 +60,13 @@ func (s *service) activities() []activity {
 		{"jobs with new names that start 50 goroutines", 20 * ms, func(ctx context.Context) error { return s.prof.Do(ctx, randomID(), churn) }},
 		{"collections with 50 finalizers and cleanups", 300 * ms, finalize},
 		{"readers of /profiles", 500 * ms, s.read},
+		{"readers of /profiles/incidents", time.Second, s.readIncident},
+		{"HTTP, with statements and an outgoing request", 20 * ms, get("/calls/", http.StatusOK)},
 	}
+	for _, shared := range s.contended {
+		all = append(all, s.holdUp(shared))
+	}
+	return all
 }
 
 func startLoad(activities []activity, t *tally) (stop func()) {

@@ -1,6 +1,7 @@
 // Soak runs a profiled service under a mixed load on loopback: HTTP, gRPC, jobs,
-// goroutine churn, finalizers, panics and readers of /profiles. It fails unless
-// heap, goroutines, descriptors and disk stay flat and every profile is valid.
+// goroutine churn, finalizers, panics, wrapped calls, incidents and readers of
+// /profiles. It fails unless heap, goroutines, descriptors and disk stay flat,
+// every profile is valid, and the incidents' holders are found.
 //
 //	go run ./cmd/soak -duration 20m
 package main
@@ -60,6 +61,7 @@ func soak(duration time.Duration, out, log io.Writer) error {
 				err = errors.Join(reporttest.Check(c.Report), reporttest.Check(stored))
 			}
 			tally.note("profiles checked as they were saved", err)
+			tally.noteCulprit(c.Report)
 			return nil
 		})},
 	})
@@ -83,7 +85,7 @@ func soak(duration time.Duration, out, log io.Writer) error {
 	figures, statusErr := s.pages.Figures()
 	fmt.Fprintf(out, "%v, %s, %.2f CPUs in all.\n\n%s", duration, runtime.Version(), (inspect.CPU()-cpu).Seconds()/duration.Seconds(), &findings)
 	tally.write(out, figures)
-	return errors.Join(err, statusErr, tally.err(), checkFigures(figures), awaitGoroutines(goroutines))
+	return errors.Join(err, statusErr, s.checkIncidents(tally), tally.err(), checkFigures(figures), awaitGoroutines(goroutines))
 }
 
 // The timeline's history alone takes ten seconds to fill, and comes and goes with

@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"database/sql"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -16,6 +18,8 @@ import (
 	health "google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/tailprof/tailprof"
+	"github.com/tailprof/tailprof/e2e/internal/contention"
+	"github.com/tailprof/tailprof/e2e/internal/fakedb"
 	"github.com/tailprof/tailprof/e2e/internal/inspect"
 	"github.com/tailprof/tailprof/execctx"
 	"github.com/tailprof/tailprof/internal/testutil/proftest"
@@ -37,6 +41,11 @@ type service struct {
 	log    *slog.Logger
 	shared sync.Mutex
 	pool   chan func()
+
+	db            *sql.DB
+	backend       *httptest.Server
+	contended     []contention.Shared
+	stopContended func()
 }
 
 func startService(prof *tailprof.Profiler) (*service, error) {
@@ -56,6 +65,10 @@ func startService(prof *tailprof.Profiler) (*service, error) {
 	health.RegisterHealthServer(s.rpc, s)
 	go func() { _ = s.rpc.Serve(listener) }()
 
+	s.db = fakedb.Open(4, true)
+	s.contended, s.stopContended = contention.All()
+	s.backend = httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	s.backend.Client().Transport = middleware.WatchTransport(s.backend.Client().Transport)
 	s.admin = httptest.NewServer(prof.Handler())
 	s.web = httptest.NewUnstartedServer(middleware.HTTP(prof)(s.routes()))
 	s.web.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError) // the panics are meant
@@ -73,12 +86,16 @@ func (s *service) stop() {
 	s.rpc.GracefulStop()
 	s.web.Close()
 	s.admin.Close()
+	s.backend.Close()
+	s.stopContended()
+	_ = s.db.Close()
 	close(s.pool)
 }
 
 // awaitRest waits until every slow request is dealt with, and the timeline has let go of its history.
+// A request may wait half a minute to be saved.
 func (s *service) awaitRest() error {
-	for end := time.Now().Add(proftest.Patience); ; time.Sleep(50 * time.Millisecond) {
+	for end := time.Now().Add(2 * proftest.Patience); ; time.Sleep(50 * time.Millisecond) {
 		f, err := s.pages.Figures()
 		if err != nil {
 			return err
@@ -103,7 +120,27 @@ func (s *service) routes() http.Handler {
 	} {
 		mux.HandleFunc("GET "+pattern, func(_ http.ResponseWriter, r *http.Request) { work(r.Context()) })
 	}
+	handle := func(pattern string, work func(context.Context) error) {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			if err := work(r.Context()); err != nil {
+				http.Error(w, err.Error(), http.StatusInternalServerError)
+			}
+		})
+	}
+	handle("GET /calls/{id}", s.makeCalls)
+	for _, shared := range s.contended {
+		handle(victimPrefix+shared.Name, func(ctx context.Context) error { return shared.Use(ctx, func() {}) })
+	}
 	return mux
+}
+
+// makeCalls has ever new statements and paths.
+func (s *service) makeCalls(ctx context.Context) error {
+	return errors.Join(
+		fakedb.Query(ctx, s.db, "SELECT plan FROM customers WHERE id = $1 AND token = '"+randomID()+"'", time.Millisecond),
+		fakedb.Query(ctx, s.db, "SELECT count(*) FROM shard_"+randomID()+" WHERE id = $1", 0),
+		fetch(ctx, s.backend, "/"+randomID(), http.StatusOK),
+	)
 }
 
 // slowWork fans out, contends for a lock, uses a pool and computes, with ever new stacks.

@@ -29,6 +29,12 @@ func (t *tally) note(what string, err error) {
 	}
 }
 
+func (t *tally) count(what string) int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.done[what]
+}
+
 // Write takes the profiler's error log, in which any line is a failure.
 func (t *tally) Write(line []byte) (int, error) {
 	t.note("errors logged", errors.New(string(line)))

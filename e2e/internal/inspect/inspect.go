@@ -57,12 +57,18 @@ func (p Pages) Figures() (map[string]float64, error) {
 	return status.Figures, err
 }
 
+// Entry is a listed request.
+type Entry struct {
+	proftest.Entry
+	Culprit string
+}
+
 // List returns every listed request, newest first.
-func (p Pages) List() ([]proftest.Entry, error) {
-	var all []proftest.Entry
+func (p Pages) List() ([]Entry, error) {
+	var all []Entry
 	for cursor := ""; ; {
 		var page struct {
-			Requests []proftest.Entry
+			Requests []Entry
 			Next     string
 		}
 		if err := p.JSON("/?format=json&limit=1000&cursor="+url.QueryEscape(cursor), &page); err != nil {
