@@ -82,14 +82,11 @@ func TestDiskTurnsReadOnly(t *testing.T) {
 		return
 	}
 	dir := smallDisk(t)
-	remount := func(flags uintptr) {
-		if err := syscall.Mount("", dir, "", syscall.MS_REMOUNT|flags, ""); errors.Is(err, syscall.EBUSY) {
-			t.Skip("a file is open for writing, so the disk cannot be made read-only")
-		} else {
-			check(t, err)
-		}
-	}
-	checkOutage(t, dir, syscall.EROFS, func() { remount(syscall.MS_RDONLY) }, func() { remount(0) })
+	// The open lock file forbids a remount, so a read-only mount covers the disk.
+	checkOutage(t, dir, syscall.EROFS, func() {
+		check(t, syscall.Mount(dir, dir, "", syscall.MS_BIND, ""))
+		check(t, syscall.Mount("", dir, "", syscall.MS_REMOUNT|syscall.MS_BIND|syscall.MS_RDONLY, ""))
+	}, func() { check(t, syscall.Unmount(dir, syscall.MNT_DETACH)) })
 }
 
 func TestDiskIsReadOnlyFromTheStart(t *testing.T) {

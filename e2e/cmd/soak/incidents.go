@@ -27,6 +27,12 @@ func (s *service) holdUp(shared contention.Shared) activity {
 				for ; sent < victimsAtOnce; sent++ {
 					go func() { answers <- fetch(ctx, s.web, "/wait/"+shared.Name, http.StatusOK) }()
 				}
+				for range sent {
+					select {
+					case <-s.arrived[shared.Name]:
+					case <-ctx.Done():
+					}
+				}
 				time.Sleep(4 * sla)
 			})
 		})

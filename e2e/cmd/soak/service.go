@@ -45,6 +45,7 @@ type service struct {
 	db            *sql.DB
 	backend       *httptest.Server
 	contended     []contention.Shared
+	arrived       map[string]chan struct{} // a victim is about to wait, by what for
 	stopContended func()
 }
 
@@ -128,8 +129,13 @@ func (s *service) routes() http.Handler {
 		})
 	}
 	handle("GET /calls/{id}", s.makeCalls)
+	s.arrived = map[string]chan struct{}{}
 	for _, shared := range s.contended {
-		handle(victimPrefix+shared.Name, func(ctx context.Context) error { return shared.Use(ctx, func() {}) })
+		s.arrived[shared.Name] = make(chan struct{}, victimsAtOnce)
+		handle(victimPrefix+shared.Name, func(ctx context.Context) error {
+			s.arrived[shared.Name] <- struct{}{}
+			return shared.Use(ctx, func() {})
+		})
 	}
 	return mux
 }
