@@ -28,7 +28,7 @@ const (
 
 func TestStorm(t *testing.T) {
 	if alone(t) {
-		checkStorm(t, 48)
+		checkStorm(t, size(128.0, 48)) // the aim is for the default budget
 	}
 }
 
