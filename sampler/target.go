@@ -2,7 +2,6 @@ package sampler
 
 import (
 	"runtime"
-	"slices"
 	"strings"
 	"time"
 
@@ -122,11 +121,3 @@ func (g *target) snapshot(weight, unobserved time.Duration) {
 }
 
 const samplingGoroutine = "github.com/tailprof/tailprof/sampler.(*Guard).run"
-
-func blocks(blocklist []string, frames report.Stack) bool {
-	return slices.ContainsFunc(blocklist, func(part string) bool {
-		return slices.ContainsFunc(frames, func(f *report.Frame) bool {
-			return strings.Contains(f.Func, part) || strings.Contains(f.Module, part)
-		})
-	})
-}

@@ -61,11 +61,13 @@ func (b *builder) describeHolder(h *holder) string {
 // whereabouts returns a holder's calls, but for the outer ones that the waiter went through too.
 func (b *builder) whereabouts(h *holder) string {
 	s := firstOf(h.Doing, h.Taken, h.Released)
-	calls := b.inCalls(s[stack.SharedCalls(s, h.Wait):])
-	if f := b.functionOf(h); f != "" && !strings.Contains(calls, f) {
+	if calls := b.inCalls(s[stack.SharedCalls(s, h.Wait):]); calls != "" {
+		return calls
+	}
+	if f := b.functionOf(h); f != "" {
 		return " in " + f
 	}
-	return calls
+	return ""
 }
 
 // takingTurns says that nobody is to blame for a queue, and what its turns are spent on.
@@ -111,12 +113,21 @@ func (b *builder) inCalls(s report.Stack) string {
 			names = append(names, function(f))
 		}
 	}
+	if named := slices.DeleteFunc(slices.Clone(names), isLiteral); len(named) > 0 {
+		names = named
+	}
 	if names = slices.Compact(names); len(names) > 4 {
 		names = slices.Replace(names, 2, len(names)-2, "…")
 	} else if len(names) == 0 {
 		return ""
 	}
 	return " in " + strings.Join(names, " → ")
+}
+
+// isLiteral reports whether a function has only the compiler's name, which says little.
+func isLiteral(name string) bool {
+	trimmed := strings.TrimRight(name, ".0123456789")
+	return trimmed != name && (strings.HasSuffix(trimmed, ".func") || strings.HasSuffix(trimmed, ".gowrap"))
 }
 
 func at(site *report.Frame) string {

@@ -115,7 +115,13 @@ func (l *Loop) look(target Target) (wake clock.Time, err error) {
 func (l *Loop) Do(step *pace.Step, work func()) {
 	before := l.nested
 	var own cost
-	own.cpu = budget.Measure(func() { own.stopped = budget.MeasureStops(work) * time.Duration(l.StopCPUs) })
+	if l.CanRead && step != &l.Stop && step != &l.Profile {
+		// Another goroutine's stop of the world, in the middle of this step, is not its cost.
+		own.cpu = budget.Measure(work)
+		own.stopped = l.nested.stopped - before.stopped
+	} else {
+		own.cpu = budget.Measure(func() { own.stopped = budget.MeasureStops(work) * time.Duration(l.StopCPUs) })
+	}
 	inner := cost{l.nested.cpu - before.cpu, l.nested.stopped - before.stopped}
 	l.Bucket.Spend(own.stopped - inner.stopped)
 	if l.nested = (cost{before.cpu + own.cpu, before.stopped + own.stopped}); step != &l.Baseline {
