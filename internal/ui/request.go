@@ -39,6 +39,16 @@ func (p *Profile) Blames() []Blame {
 	return blames
 }
 
+// MainHolders returns how many of the blames are shown unfolded. In a full pool,
+// most holders are victims who had their short turn.
+func (p *Profile) MainHolders() int {
+	blames := first(p.Report.Blames, 3)
+	if i := slices.IndexFunc(blames, func(b report.Blame) bool { return b.Held < blames[0].Held/10 }); i >= 0 {
+		return i
+	}
+	return len(blames)
+}
+
 // Call is a row of the table of calls.
 type Call struct {
 	Call    *report.Call // nil for the calls that were not recorded
