@@ -104,11 +104,12 @@ func buildMemoryLimit(s *service) (begin func()) {
 		runtime.KeepAlive(cache)
 		return nil
 	})
+	// Measured before the load, whose garbage would leave room under the limit.
+	debug.FreeOSMemory()
+	var memory runtime.MemStats
+	runtime.ReadMemStats(&memory)
 	return func() {
-		debug.FreeOSMemory()
-		var memory runtime.MemStats
-		runtime.ReadMemStats(&memory)
-		debug.SetMemoryLimit(int64(memory.Sys-memory.HeapReleased) * 101 / 100)
+		debug.SetMemoryLimit(int64(memory.Sys-memory.HeapReleased) * 105 / 100)
 		collectorBefore, programBefore := cpuSeconds()
 		s.check = func() error {
 			collector, program := cpuSeconds()
