@@ -173,3 +173,33 @@ func TestNothingOfTheHostsOutlivesItsRequest(t *testing.T) {
 		t.Error("that took until the queue was empty")
 	}
 }
+
+func TestThoseWhoStillWaitForAResourceAreInTheIncidentOfThoseWhoGaveUp(t *testing.T) {
+	rig, slots := proftest.Start(t, brisk()), execctx.NewResource("slots", 1)
+	var waiting sync.WaitGroup
+	await := func(name string, until context.Context) {
+		for range 3 {
+			waiting.Add(1)
+			go job(rig, name, func(ctx context.Context) {
+				defer slots.Await(ctx)(nil)
+				waiting.Done()
+				<-until.Done()
+			})
+		}
+		waiting.Wait()
+	}
+	patience, giveUp := context.WithCancel(t.Context())
+	await("gives up", patience)
+	proftest.Eventually(t, "they are slow", func() bool { return rig.Figure("partial_saves") >= 3 })
+	giveUp()
+	await("still waits", t.Context())
+
+	var page struct{ Incidents []struct{ Requests int } }
+	proftest.Eventually(t, "all six are in incidents", func() bool {
+		rig.JSON("/incidents?format=json", &page)
+		return len(page.Incidents) > 1 || len(page.Incidents) == 1 && page.Incidents[0].Requests == 6
+	})
+	if len(page.Incidents) != 1 {
+		t.Errorf("the incidents are %+v", page.Incidents)
+	}
+}

@@ -33,6 +33,7 @@ func (p *Pipeline) Brief(r *request.Request) report.Summary {
 // cheapSummary returns a request's summary, with its likely cause in place of a verdict.
 func (p *Pipeline) cheapSummary(r *request.Request) report.Summary {
 	o := p.complete(r.ObserveBriefly())
+	o.Resources = r.MainWait()
 	o.Facts.Cause, o.Facts.WaitsFor = explain.LikelyCause(o)
 	return o.Facts.Summary
 }

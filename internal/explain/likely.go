@@ -9,13 +9,16 @@ import (
 	"github.com/tailprof/tailprof/report"
 )
 
-// LikelyCause returns, from the handler's samples alone and at next to no cost,
-// what its report's Cause and WaitsFor are likely to be.
+// LikelyCause returns, from the handler's samples and the first of Resources, at next to
+// no cost, what its report's Cause and WaitsFor are likely to be.
 func LikelyCause(o *evidence.Observation) (words, waitsFor string) {
 	main, app := MainActivity(o, o.Range()), stack.App(o.AppPackages)
 	c := cause{kind: app.Classify(main.Stack, cmp.Or(main.State, report.Unobserved))}
 	if i := app.Place(main.Stack); i >= 0 && (main.State == report.Blocked || main.State == report.Syscall) {
 		c.site = main.Stack[i]
+	}
+	if len(o.Resources) > 0 {
+		c.resource = &o.Resources[0]
 	}
 	return c.describe(), c.waitsFor()
 }

@@ -120,3 +120,11 @@ func (r *Request) ResourceWaits() []evidence.ResourceWait {
 	}
 	return nil
 }
+
+// MainWait returns the resource that the request has mostly waited for, if any, without its holders.
+func (r *Request) MainWait() []evidence.ResourceWait {
+	if u := r.used(); u != nil {
+		return u.MainWait(r.start)
+	}
+	return nil
+}

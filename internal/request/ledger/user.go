@@ -221,6 +221,21 @@ func (u *User) Waits(start clock.Time) []evidence.ResourceWait {
 	return list
 }
 
+// MainWait is Waits at next to no cost: only the resource that was awaited for
+// most of the request, if there is one, and not its holders.
+func (u *User) MainWait(start clock.Time) []evidence.ResourceWait {
+	whole := evidence.Range{From: start, To: cmp.Or(u.identity().Ended, clock.Now())}
+	totals := map[*Resource]time.Duration{}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for _, w := range u.waits {
+		if totals[w.resource] += w.Intersect(whole).Duration(); w.resource != nil && totals[w.resource] > whole.Duration()/2 {
+			return []evidence.ResourceWait{{Resource: w.resource.name, Noun: w.resource.noun}}
+		}
+	}
+	return nil
+}
+
 // union sorts ranges, and joins those that touch.
 func union(ranges []evidence.Range) []evidence.Range {
 	slices.SortFunc(ranges, func(a, b evidence.Range) int { return cmp.Compare(a.From, b.From) })
