@@ -36,10 +36,10 @@ func (s *Sample) sawSame(other *Sample) bool {
 	})
 }
 
-// Alike reports whether two goroutines, with stacks from one table, differ in nothing
-// but their count and the lock that they wait for.
+// Alike reports whether two goroutines differ in nothing but their count and the
+// lock that they wait for.
 func Alike(a, b *evidence.Goroutine) bool {
-	return stack.KeyOf(a.Stack) == stack.KeyOf(b.Stack) && a.State == b.State && a.Reason == b.Reason && a.Role == b.Role && a.Phase == b.Phase && a.ID == b.ID
+	return a.State == b.State && a.Reason == b.Reason && a.Role == b.Role && a.Phase == b.Phase && a.ID == b.ID && stack.Compare(a.Stack, b.Stack) == 0
 }
 
 // Bag is a request's samples. Each stands for the time that is nearer to it than

@@ -21,7 +21,8 @@ const (
 	minBagRoom = 16
 	maxBagRoom = 4096
 
-	maxTableBytes = 2 << 20
+	// Stacks are named anew each time that the table is full, and bags keep the old ones.
+	maxTableBytes = 6 << 20
 )
 
 // subject is a request in one round of sampling, and what is found of it.
