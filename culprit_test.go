@@ -108,7 +108,7 @@ func TestRouteThatLeakedATransactionIsNamedAfterItHasEnded(t *testing.T) {
 	runtime.GC()
 	go job(rig, "orders", func(context.Context) { _ = db.PingContext(t.Context()) })
 	awaitEntry(t, rig, "/live", "orders", func(e entry) bool {
-		return e.Culprit == "report" && strings.Contains(e.Verdict, "all 2 are held by report, which ended ")
+		return e.Culprit == "report" && strings.Contains(e.Verdict, "both are held by report, which ended ")
 	})
 }
 

@@ -72,6 +72,7 @@ type exchange struct {
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	timed := h.engine.RequestPath.Start()
 	spec := request.Spec{Kind: request.HTTP}
 	ctx := r.Context()
 	if h.deadlines.on {
@@ -117,6 +118,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 	defer x.finish(x.request.Enter(ctx))
 	watched := x.watch()
+	h.engine.RequestPath.Stop(timed)
 	request.Handle(func() { h.next.ServeHTTP(watched, &x.inner) })
 	x.returned = true
 }
@@ -156,6 +158,7 @@ func (h *handler) serveAgain(w http.ResponseWriter, inner, outer *http.Request, 
 }
 
 func (x *exchange) finish(labels label.Saved) {
+	defer x.engine.RequestPath.Stop(x.engine.RequestPath.Start())
 	if !x.returned {
 		x.request.SetStatus(engine.StatusPanic, true)
 	} else if !x.hasStatus.Load() {

@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strconv"
 	"time"
+
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/tailprof/tailprof/internal/request"
 	"github.com/tailprof/tailprof/internal/store"
@@ -110,16 +113,21 @@ func (rd *reader) Records(ctx context.Context, f store.Filter) (store.Records, e
 	return records, err
 }
 
-func hasID(r *request.Request, id string) bool {
-	traceID, _ := r.Trace()
-	return r.ID() == id || traceID.IsValid() && traceID.String() == id
+// withID returns a test for an id or trace id that is cheap enough for every running request.
+func withID(id string) func(*request.Request) bool {
+	if traceID, err := trace.TraceIDFromHex(id); err == nil {
+		return func(r *request.Request) bool { own, _ := r.Trace(); return own == traceID }
+	}
+	number, _ := strconv.ParseUint(id, 16, 64)
+	return func(r *request.Request) bool { return r.HasID(number) && r.ID() == id }
 }
 
 // find returns the requests in memory with this id or trace id. It looks in the order
 // in which a request moves, so it misses none.
 func (p *Pipeline) find(id string) (found []*request.Request, waiting []*pending) {
+	hasID := withID(id)
 	found = slices.DeleteFunc(p.Registry.Running(nil), func(r *request.Request) bool {
-		return !hasID(r, id) || r.Ended() && !r.Outcome().Slow
+		return !hasID(r) || r.Ended() && !r.Outcome().Slow
 	})
 	for _, c := range p.queue.list() {
 		if c.summary.ID == id || c.summary.TraceID == id {

@@ -46,6 +46,8 @@ type Engine struct {
 	pages    pages
 
 	groupPanics *atomic.Int64
+	// RequestPath times the middleware, which the budget cannot limit.
+	RequestPath budget.Meter
 
 	close func() error
 }

@@ -106,6 +106,9 @@ func (r *Request) ID() string {
 	return hex.EncodeToString(binary.BigEndian.AppendUint64(make([]byte, 0, 8), r.id.Load()))
 }
 
+// HasID reports whether ID has returned this number. It is cheaper than ID.
+func (r *Request) HasID(number uint64) bool { return number != 0 && r.id.Load() == number }
+
 // Registry returns the registry that the request began in.
 func (r *Request) Registry() *Registry { return r.registry }
 

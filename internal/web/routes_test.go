@@ -177,7 +177,7 @@ func TestComparisonsAreScaledPerRequest(t *testing.T) {
 		t.Errorf("build against build: %+v", builds)
 	}
 	c.get(checkoutGroup+"&build=v1.5.0&base_build=v9").want(http.StatusNotFound, `"v9"`)
-	c.get("/groups?key=GET+/stock/{id}&set=diff").want(http.StatusOK, "no normal requests")
+	c.get("/groups?key=GET+/stock/{id}&set=diff").want(http.StatusOK, "No normal request is on record")
 	c.get("/groups?key=none").want(http.StatusNotFound, "/groups lists the keys")
 }
 

@@ -54,6 +54,7 @@ func (c *call) String() string { return "tailprof call " + c.method }
 // begin runs on the handler's goroutine. ctx has what every stats handler added.
 func (c *call) begin(ctx context.Context, event *stats.Begin) {
 	s := c.server
+	defer s.engine.RequestPath.Stop(s.engine.RequestPath.Start())
 	skip := s.skips(ctx, c.method)
 	s.takeOver(request.From(c.Context))
 
@@ -143,6 +144,7 @@ func (c *call) linkSpan() {
 
 // end runs on the handler's goroutine, even if the handler did not return.
 func (c *call) end(err error) {
+	defer c.server.engine.RequestPath.Stop(c.server.engine.RequestPath.Start())
 	defer c.labels.Restore()
 	defer c.stopWatching()
 	r := c.request.Load()
