@@ -104,7 +104,7 @@ func (b *bidi) openTab(ctx context.Context, w *watch) (driver, func(), error) {
 			w.fault("%s: %s%s", method, e.Text, e.Message)
 		}
 	})
-	return f, func() { _ = f.do("browsingContext.close", object{}, nil) }, nil
+	return f, func() { _ = b.call(context.WithoutCancel(ctx), "browsingContext.close", object{"context": f.id}, nil) }, nil
 }
 
 func (f firefoxTab) do(method string, params object, result any) error {

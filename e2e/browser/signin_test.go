@@ -8,6 +8,7 @@ import (
 	"path"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tailprof/tailprof/internal/testutil/webtest"
 	"github.com/tailprof/tailprof/internal/web"
@@ -50,9 +51,14 @@ func TestSigningInBehindAProxysPrefix(t *testing.T) {
 		b.wantCount("#scatter circle", 1)
 		b.follow("#requests a.row", "")
 		b.wantText(".box.root", "10 s")
-		if len(behind) <= 1 {
-			b.open("/ops/slow?min=6s") // signed in by now
-			b.wantCount("#scatter circle", 1)
+		if behind == "/" {
+			// Signed in by now. The page loads itself again, which may fail a step that is under way.
+			_ = b.driver.navigate(b.origin + "/ops/slow?min=6s")
+			for dots, began := 0, time.Now(); dots != 1; time.Sleep(50 * time.Millisecond) {
+				if err := b.driver.evaluate(`document.querySelectorAll("#scatter circle").length`, &dots); time.Since(began) > time.Minute {
+					t.Fatal("the page did not get its script", err)
+				}
+			}
 		}
 	}
 }

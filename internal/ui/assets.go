@@ -56,12 +56,16 @@ var script = sync.OnceValue(func() Bundle {
 
 // mountScript runs before any relative URL is used. A proxy may serve the mount
 // point as /ops/slow, which the server cannot see, and then only with a final
-// slash do the links, the assets and the sign-in form stay below it.
+// slash do the links, the assets and the sign-in form stay below it. A browser
+// looks ahead for the assets, so a page that links to them must load again, once.
 var mountScript = sync.OnceValue(func() Bundle {
 	return bundle(`{
 const folder = new URL(location.href);
 folder.pathname += "/";
-if (!location.pathname.endsWith("/") && new URL(document.currentScript.dataset.base, location.href).pathname !== folder.pathname) history.replaceState(null, "", folder);
+if (!location.pathname.endsWith("/") && new URL(document.currentScript.dataset.base, location.href).pathname !== folder.pathname) {
+  history.replaceState(null, "", folder);
+  if (document.currentScript.dataset.reload && performance.getEntriesByType("navigation")[0].type !== "reload") location.reload();
+}
 }`, "")
 })
 
