@@ -36,7 +36,7 @@ var shortageScenes = []Scene{{
 }, {
 	Name: "memory-limit", Title: "The heap is at `GOMEMLIMIT`",
 	Victims:  Load{Path: "/plan", Clients: 2},
-	Culprits: []string{"GOMEMLIMIT", "collect"}, Says: []string{"GOMEMLIMIT"},
+	Culprits: []string{"GOMEMLIMIT", "collect"}, Says: []string{"GOMEMLIMIT"}, units: 1,
 	build: buildMemoryLimit,
 }}
 
@@ -110,6 +110,7 @@ func buildMemoryLimit(s *service) (begin func()) {
 	runtime.ReadMemStats(&memory)
 	return func() {
 		debug.SetMemoryLimit(int64(memory.Sys-memory.HeapReleased) * 105 / 100)
+		s.holding() // requests from before the limit are no victims
 		collectorBefore, programBefore := cpuSeconds()
 		s.check = func() error {
 			collector, program := cpuSeconds()
