@@ -66,7 +66,7 @@ func nearestWork(samples iter.Seq2[int, evidence.Sample]) map[*evidence.Goroutin
 			}
 			switch current := spells[id]; {
 			case g.Stack == nil:
-				if apart(s.Range, current.last) > briefBreak {
+				if apart(s.Range, current.last) > briefBreak || current.work.Phase != g.Phase {
 					current = spell{}
 				}
 				found[g], current.last = standIn{current.work, apart(s.Range, current.seen)}, s.Range

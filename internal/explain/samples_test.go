@@ -68,6 +68,12 @@ func TestRunningWithoutAStackBorrowsOnlyFromTheSameSpellOfWork(t *testing.T) {
 		}
 	}
 
+	nextPhase := unread
+	nextPhase.Phase = "render"
+	if rep = build(t, &observe().then(10, running("shop.parse:1")).then(20, nextPhase).recording); timeIn(rep.Critical, "parse") != 10*ms {
+		t.Errorf("parse has %v, some of it in another phase", timeIn(rep.Critical, "parse"))
+	}
+
 	worker := func(id uint64, stack string) evidence.Goroutine { g := child(running(stack)); g.ID = id; return g }
 	rep = build(t, &observe().then(10, sleep, worker(1, "shop.a:1"), worker(2, "shop.b:1")).then(50, sleep, worker(2, "")).recording)
 	if all := allIntervals(rep); timeIn(all, "shop.a") != 10*ms || timeIn(all, "shop.b") != 60*ms {
