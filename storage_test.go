@@ -1,10 +1,8 @@
 package tailprof_test
 
 import (
-	"bufio"
 	"context"
 	"errors"
-	"io"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -144,16 +142,15 @@ func TestDefaultConfigWorksWithNowhereToWrite(t *testing.T) {
 	t.Setenv("HOME", "")
 	t.Setenv("XDG_CACHE_HOME", "")
 	t.Setenv("TMPDIR", "/proc")
-	log, logged := io.Pipe()
-	prof, err := tailprof.New(tailprof.Config{Logger: slog.New(slog.NewTextHandler(logged, nil))})
+	var log strings.Builder
+	prof, err := tailprof.New(tailprof.Config{Logger: slog.New(slog.NewTextHandler(&log, nil))})
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer prof.Close()
-	if first, _ := bufio.NewReader(log).ReadString('\n'); !strings.Contains(first, "kept in memory") {
-		t.Errorf("the log begins with %q", first)
+	if !strings.Contains(log.String(), "kept in memory") {
+		t.Errorf("the log is %q", log.String())
 	}
-	log.Close()
 	_ = prof.Do(t.Context(), "nightly", func(ctx context.Context) error { forced(ctx); return nil })
 	pages := proftest.Serve(t, prof.Handler())
 	proftest.Eventually(t, "the request is listed", func() bool {

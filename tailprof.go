@@ -10,6 +10,7 @@ package tailprof
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"github.com/tailprof/tailprof/internal/engine"
 	"github.com/tailprof/tailprof/internal/web"
@@ -35,6 +36,10 @@ func New(config Config) (*Profiler, error) {
 	if err != nil {
 		return nil, err
 	}
+	// A program that ends soon is still to be warned of its config.
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	settings.Log.Wait(ctx)
 	return &Profiler{engine.NewHandle(e)}, nil
 }
 

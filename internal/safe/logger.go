@@ -45,18 +45,26 @@ func (l *Log) Logger() *slog.Logger {
 // Dropped returns the number of records that found the queue full.
 func (l *Log) Dropped() float64 { return float64(l.dropped.Load()) }
 
-// Flush waits until every record is written, or ctx is done. It then drops those
-// that are left, so the goroutine ends as soon as the host's logger lets it.
-func (l *Log) Flush(ctx context.Context) {
+// Wait reports whether every record was written before ctx was done.
+func (l *Log) Wait(ctx context.Context) bool {
 	l.mu.Lock()
 	drained := l.drained
 	l.mu.Unlock()
 	if drained == nil {
-		return
+		return true
 	}
 	select {
 	case <-drained:
+		return true
 	case <-ctx.Done():
+		return false
+	}
+}
+
+// Flush is Wait, and then drops the records that are left, so that the goroutine
+// ends as soon as the host's logger lets it.
+func (l *Log) Flush(ctx context.Context) {
+	if !l.Wait(ctx) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.dropped.Add(int64(len(l.queue)))
