@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tailprof/tailprof/execctx"
+	"github.com/tailprof/tailprof/internal/label"
 	"github.com/tailprof/tailprof/internal/request"
 	"github.com/tailprof/tailprof/internal/request/evidence"
 	"github.com/tailprof/tailprof/internal/testutil/calltest"
@@ -125,6 +126,9 @@ func TestQuickCallsLexLittle(t *testing.T) {
 }
 
 func TestACallOrAHoldAllocatesOnce(t *testing.T) {
+	if !label.Fast() {
+		t.Skip("the portable way to a goroutine's id allocates")
+	}
 	pool := execctx.NewResource("pool", 1)
 	calltest.Start(t).Run("job", func(ctx context.Context) {
 		if n := testing.AllocsPerRun(2000, func() { execctx.Call(ctx, "sql", "db", "SELECT a")(nil) }); n > 1 {

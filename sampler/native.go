@@ -7,3 +7,5 @@ import "github.com/tailprof/tailprof/internal/request/nativehook"
 type Native struct{ plugin }
 
 type plugin = nativehook.Plugin
+
+var _ nativehook.Native = &Native{plugin: plugin{}}

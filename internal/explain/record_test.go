@@ -375,7 +375,7 @@ var scenes = []scene{
 		s.request(func(ctx context.Context) { lib.Call("encode_on_thread", int64(native.HandleOf(ctx))) })
 	}},
 	{"full-bag", tailprof.Config{Timeline: tailprof.TimelineOff, Interval: ms}, func(s *stage) {
-		s.request(func(ctx context.Context) {
+		s.request(func(context.Context) {
 			for depth := range 40 {
 				go proftest.Deep(depth+1, func() { <-s.Context().Done() })
 			}

@@ -24,7 +24,7 @@ const (
 //go:noinline
 func Peek[T uintptr | byte](addr uintptr) T { return **(**T)(unsafe.Pointer(&addr)) }
 
-// EndProbe, deferred with the result of debug.SetPanicOnFault(true), ends a function that faulted.
+// EndProbe ends a function that faulted. Defer it with the result of debug.SetPanicOnFault(true).
 func EndProbe(was bool) {
 	debug.SetPanicOnFault(was)
 	_ = recover()

@@ -65,7 +65,8 @@ func (t *Requests) claims() map[label.Token]claim {
 // owners yields the request of a claim, and those that it runs inside of, for
 // which its goroutines work as well. It yields nothing for the zero claim.
 func (c claim) owners(yield func(*request.Request) bool) {
-	for r := c.request; r != nil && yield(r); r = r.Outer() {
+	for r := c.request; r != nil && yield(r); {
+		r = r.Outer()
 	}
 }
 

@@ -95,7 +95,7 @@ func (app App) Place(s report.Stack) int {
 			handler = i
 		}
 	}
-	if handler < 0 || own >= 0 && !(settled && isMiddleware(s[own+1:])) {
+	if handler < 0 || own >= 0 && (!settled || !isMiddleware(s[own+1:])) {
 		return own
 	}
 	handlerPkg, _ := Split(s[handler].Func)

@@ -32,6 +32,8 @@ const (
 	// the gap grows as the bucket drains, and it never runs dry in the middle of a request.
 	freshShare = 0.75
 	spendOver  = 0.8 // seconds
+	// Profiles beside the recorder leave it this much of the bucket.
+	keptForRecorder = 0.6
 	// Any other request at risk gets this share, which leaves the most for saving.
 	steadyShare = 0.4
 	// Below this level the world is no longer stopped, and profiles all but cease.

@@ -142,6 +142,8 @@ func (s *State) planSample(p *Plan) {
 		cpus = s.Budget.Rate * debtShare
 	case s.Fresh && s.RecordingSince == 0: // beside the recorder, samples add little
 		cpus = s.Budget.Rate*freshShare + max(s.Budget.Level, 0)*s.Budget.Capacity.Seconds()/spendOver
+	case s.Fresh && !s.CanRead: // but without ids, only samples know the children that are older
+		cpus += max(s.Budget.Level-keptForRecorder, 0) * s.Budget.Capacity.Seconds() / spendOver
 	}
 	isDue := func(step Step, part float64) bool { return s.Now >= step.Last+gapFor(step.Cost, cpus*part) }
 

@@ -267,7 +267,8 @@ func TestGapKeepsToTheShareOfTheBudget(t *testing.T) {
 		"cheap and old":         {state(old), 40 * ms},
 		"on a full bucket":      {state(fresh, costly, portable), 100 * ms},
 		"on an empty one":       {state(fresh, costly, portable, level(-0.4)), 933 * ms},
-		"beside the recorder":   {state(fresh, costly, portable, recording), 1750 * ms},
+		"beside the recorder":   {state(fresh, costly, portable, recording), 241 * ms},
+		"and leaves it some":    {state(fresh, costly, portable, recording, level(0.6)), 1750 * ms},
 		"in a stream":           {state(stream, costly), 625 * ms},
 		"deep in debt":          {state(fresh, costly, portable, level(-0.6)), 7000 * ms},
 		"where reading goes on": {state(old, costly, level(-0.6)), 625 * ms},
@@ -303,7 +304,7 @@ func TestWhichStepsAreTaken(t *testing.T) {
 		"unless the bucket is low":  {state(fresh, blind, level(0.19)), steps{true, false, true, true, true}},
 		"or there just was one":     {state(fresh, blind, func(s *State) { s.Profile.Last = epoch - 300*ms }), steps{true, false, true, true, true}},
 		"one as a recording begins": {state(fresh, portable, func(s *State) { s.Profile, s.RecordingSince = Step{epoch - 200*ms, 20 * ms}, epoch }), steps{false, true, false, false, true}},
-		"stops between profiles":    {state(fresh, portable, recording, func(s *State) { s.Profile = Step{epoch - 200*ms, 20 * ms} }), steps{stop: true}},
+		"stops between profiles":    {state(fresh, portable, recording, level(0.6), func(s *State) { s.Profile = Step{epoch - 200*ms, 20 * ms} }), steps{stop: true}},
 		"but only for the recorder": {state(old, portable, func(s *State) { s.Profile = Step{epoch - 200*ms, 20 * ms} }), steps{}},
 	} {
 		if p := Decide(c.State); (steps{p.Read, p.Profile, p.Scan, p.MayStop, p.MayCount}) != c.want {

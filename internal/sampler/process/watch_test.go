@@ -12,7 +12,7 @@ import (
 )
 
 func TestLatenessIsAStallOnlyIfNoThreadWasInTheKernelsQueue(t *testing.T) {
-	defer func(real fs.FS) { tasks = real }(tasks)
+	defer func(was fs.FS) { tasks = was }(tasks)
 	waited := func(d time.Duration) {
 		tasks = fstest.MapFS{"1/schedstat": {Data: []byte("5 7 1\n")}, "2/schedstat": {Data: fmt.Appendf(nil, "5 %d 1\n", time.Hour+d)}}
 	}
