@@ -20,15 +20,16 @@ import (
 	"github.com/tailprof/tailprof/middleware"
 )
 
-const (
-	stormRequests = 10_000
-	slowest       = 20
-	eachWay       = 1000 // wait for each shared thing, and for an outgoing request
-)
+const slowest = 20
+
+func stormRequests() int { return size(2500, 10_000) }
+
+// eachWay is how many wait for each shared thing, and for an outgoing request.
+func eachWay() int { return stormRequests() / 10 }
 
 func TestStorm(t *testing.T) {
 	if alone(t) {
-		checkStorm(t, size(128.0, 48)) // the aim is for the default budget
+		checkStorm(t, 48)
 	}
 }
 
@@ -56,8 +57,8 @@ func checkStorm(t *testing.T, mostMiB float64) {
 	f := h.settle()
 	t.Logf("held %.1f MiB; %v slow, %v captured and %v dropped after %.1f s more; %.2f s of CPU in %.0f s", held,
 		f["slow_requests"], f["captured"], f["dropped_captures"], time.Since(ended).Seconds(), f["cpu_seconds"], f["uptime_seconds"])
-	if f["slow_requests"] != stormRequests {
-		t.Errorf("%v requests were counted as slow, want %d", f["slow_requests"], stormRequests)
+	if f["slow_requests"] != float64(stormRequests()) {
+		t.Errorf("%v requests were counted as slow, want %d", f["slow_requests"], stormRequests())
 	}
 	proftest.Eventually(t, "the profiler holds at most 8 MiB", func() bool {
 		time.Sleep(200 * time.Millisecond)
@@ -102,8 +103,8 @@ func checkIncidents(h *host, list []inspect.Entry) {
 		}
 		counted, parts := inspect.Counted(incidents, route)
 		h.t.Logf("%s: %d counted in %d incidents, %d saved, %d name the holder", route, counted, parts, saved, named)
-		if counted != eachWay || saved == 0 || name != "call" && named < saved*9/10 {
-			h.t.Errorf("%s: want %d counted, some saved, and 90%% of those to name their holder", route, eachWay)
+		if counted != eachWay() || saved == 0 || name != "call" && named < saved*9/10 {
+			h.t.Errorf("%s: want %d counted, some saved, and 90%% of those to name their holder", route, eachWay())
 		}
 	}
 }
@@ -161,10 +162,10 @@ func storm(t *testing.T, prof *tailprof.Profiler, hold time.Duration) (heap int6
 			}
 		}
 		letGo := launch("/hold-"+shared.Name+"/", 1, func(ctx, over context.Context, ready func()) { use(ctx, func() { ready(); <-over.Done() }) })
-		defer launch("/"+shared.Name+"/", eachWay, func(ctx, _ context.Context, ready func()) { ready(); use(ctx, func() {}) })()
+		defer launch("/"+shared.Name+"/", eachWay(), func(ctx, _ context.Context, ready func()) { ready(); use(ctx, func() {}) })()
 		defer letGo()
 	}
-	defer launch("/call/", eachWay, func(ctx, over context.Context, ready func()) {
+	defer launch("/call/", eachWay(), func(ctx, over context.Context, ready func()) {
 		ready()
 		r := httptest.NewRequestWithContext(ctx, http.MethodGet, "http://127.0.0.1/prices", nil)
 		if resp, err := middleware.WatchTransport(stalledBackend{over}).RoundTrip(r); err != nil {
@@ -173,7 +174,7 @@ func storm(t *testing.T, prof *tailprof.Profiler, hold time.Duration) (heap int6
 			resp.Body.Close()
 		}
 	})()
-	defer launch("/slow/", stormRequests-slowest-len(contended)*(eachWay+1)-eachWay, forHelper)()
+	defer launch("/slow/", stormRequests()-slowest-len(contended)*(eachWay()+1)-eachWay(), forHelper)()
 	for range 6 {
 		time.Sleep(hold / 6)
 		// What is allocated during a collection counts as live, though it may be garbage.
