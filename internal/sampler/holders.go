@@ -58,6 +58,8 @@ func (t *Requests) findHolders(subjects []subject, claims map[label.Token]claim,
 			}
 		})
 		t.taker.Owner = nil
+		// One that found nobody, perhaps for want of a stop, must not push out one that did.
+		t.censuses = slices.DeleteFunc(t.censuses, func(c *evidence.Census) bool { return len(c.Queues) == 0 })
 	}
 	for len(t.censuses) > recentCensuses || len(t.censuses) > 0 && t.loop.Now-t.censuses[0].At > recentFor {
 		t.censuses = slices.Delete(t.censuses, 0, 1)
