@@ -34,7 +34,7 @@ func (p *Pipeline) Brief(r *request.Request) report.Summary {
 func (p *Pipeline) cheapSummary(r *request.Request) report.Summary {
 	o := p.complete(r.ObserveBriefly())
 	o.Resources = r.MainWait()
-	o.Facts.Cause, o.Facts.WaitsFor = explain.LikelyCause(o)
+	o.Facts.Cause, o.Facts.WaitsFor = p.likely.Cause(o)
 	return o.Facts.Summary
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tailprof/tailprof/internal/aggregate"
+	"github.com/tailprof/tailprof/internal/explain"
 	"github.com/tailprof/tailprof/internal/format/pproffmt"
 	"github.com/tailprof/tailprof/internal/request"
 	"github.com/tailprof/tailprof/internal/request/clock"
@@ -58,6 +59,7 @@ type Pipeline struct {
 	counts   counts
 	hung     hung
 
+	likely   explain.Likely
 	watcher  atomic.Pointer[func(*evidence.Observation)]
 	arrived  chan struct{}
 	stop     chan struct{} // finish what is queued, without pacing
@@ -117,7 +119,7 @@ func (p *Pipeline) drop(c *pending) {
 // With the budget spent, a few requests are saved all the same: that is when they
 // are needed most. The gap between them is at least this, and so many times what the last one cost.
 const (
-	overdrawnGap   = 160 * time.Millisecond
+	overdrawnGap   = 180 * time.Millisecond
 	overdrawnRatio = 4
 )
 

@@ -2,6 +2,7 @@ package explain
 
 import (
 	"cmp"
+	"sync/atomic"
 	"time"
 
 	"github.com/tailprof/tailprof/internal/request/evidence"
@@ -9,18 +10,44 @@ import (
 	"github.com/tailprof/tailprof/report"
 )
 
-// LikelyCause returns, from the handler's samples and the first of Resources, at next to
+// Likely guesses causes. In an incident most requests have the same few, so it
+// keeps the last ones. Its zero value is ready, and it is safe for concurrent use.
+type Likely struct {
+	recent [8]atomic.Pointer[guess]
+	added  atomic.Uint32
+}
+
+type guess struct {
+	guessKey
+	words, waitsFor string
+}
+
+type guessKey struct {
+	readingKey
+	resource, noun string
+}
+
+// Cause returns, from the handler's samples and the first of Resources, at next to
 // no cost, what its report's Cause and WaitsFor are likely to be.
-func LikelyCause(o *evidence.Observation) (words, waitsFor string) {
+func (l *Likely) Cause(o *evidence.Observation) (words, waitsFor string) {
 	main, app := MainActivity(o, o.Range()), stack.App(o.AppPackages)
-	c := cause{kind: app.Classify(main.Stack, cmp.Or(main.State, report.Unobserved))}
+	c, key := cause{}, guessKey{readingKey: readingKey{stack.KeyOf(main.Stack), main.State}}
+	if len(o.Resources) > 0 {
+		c.resource = &o.Resources[0]
+		key.resource, key.noun = c.resource.Resource, c.resource.Noun
+	}
+	for i := range l.recent {
+		if g := l.recent[i].Load(); g != nil && g.guessKey == key {
+			return g.words, g.waitsFor
+		}
+	}
+	c.kind = app.Classify(main.Stack, cmp.Or(main.State, report.Unobserved))
 	if i := app.Place(main.Stack); i >= 0 && (main.State == report.Blocked || main.State == report.Syscall) {
 		c.site = main.Stack[i]
 	}
-	if len(o.Resources) > 0 {
-		c.resource = &o.Resources[0]
-	}
-	return c.describe(), c.waitsFor()
+	g := &guess{key, c.describe(), c.waitsFor()}
+	l.recent[l.added.Add(1)%uint32(len(l.recent))].Store(g)
+	return g.words, g.waitsFor
 }
 
 // MainActivity returns a sample of what the handler spent most of a stretch on, or a zero one.

@@ -114,14 +114,17 @@ func TestSlowClientNeedsMostOfTheTime(t *testing.T) {
 }
 
 func TestLikelyCauseIsTheReportsWithoutOne(t *testing.T) {
+	var likely explain.Likely
 	for _, w := range []*written{
 		observe().then(100, running("shop.a:1")).then(300, blocked("shop.home:1"+inPool)).then(200, blocked("shop.home:2"+asleep)),
 		observe().then(100, handler(report.Runnable, "shop.a:1")).then(100, handler(report.Runnable, "shop.b:1")).then(150, blocked("shop.home:2"+asleep)),
 		observe().then(100),
 	} {
 		rep := build(t, &w.recording)
-		if cause, waitsFor := explain.LikelyCause(&w.Observation); cause != rep.Cause || waitsFor != rep.WaitsFor {
-			t.Errorf("got %q and %q, want %q and %q", cause, waitsFor, rep.Cause, rep.WaitsFor)
+		for range 2 {
+			if cause, waitsFor := likely.Cause(&w.Observation); cause != rep.Cause || waitsFor != rep.WaitsFor {
+				t.Errorf("got %q and %q, want %q and %q", cause, waitsFor, rep.Cause, rep.WaitsFor)
+			}
 		}
 	}
 }

@@ -40,6 +40,8 @@ const (
 	// Reading goes on: it costs little, and what is saved would be empty without it.
 	deepDebt  = -0.5
 	debtShare = 0.1
+	// But it slows to a gap of so many Intervals, which by default is just within minReach.
+	debtIntervals = 9
 	// The requests of a stream are many, so each needs fewer samples.
 	steadyIntervals = 4
 	// A holder that matters is there for longer than so many intervals.

@@ -129,10 +129,13 @@ func (s *State) lookGap() time.Duration {
 }
 
 func (s *State) leastGap() time.Duration {
-	if s.AtRisk > 0 && !s.Fresh {
-		return steadyIntervals * s.Interval
+	switch {
+	case s.AtRisk == 0 || s.Fresh:
+		return s.Interval
+	case s.Budget.Level < deepDebt:
+		return debtIntervals * s.Interval
 	}
-	return s.Interval
+	return steadyIntervals * s.Interval
 }
 
 func (s *State) planSample(p *Plan) {

@@ -263,15 +263,16 @@ func TestGapKeepsToTheShareOfTheBudget(t *testing.T) {
 		State
 		gap time.Duration
 	}{
-		"cheap and fresh":       {state(fresh), 10 * ms},
-		"cheap and old":         {state(old), 40 * ms},
-		"on a full bucket":      {state(fresh, costly, portable), 100 * ms},
-		"on an empty one":       {state(fresh, costly, portable, level(-0.4)), 933 * ms},
-		"beside the recorder":   {state(fresh, costly, portable, recording), 241 * ms},
-		"and leaves it some":    {state(fresh, costly, portable, recording, level(0.6)), 1750 * ms},
-		"in a stream":           {state(stream, costly), 625 * ms},
-		"deep in debt":          {state(fresh, costly, portable, level(-0.6)), 7000 * ms},
-		"where reading goes on": {state(old, costly, level(-0.6)), 625 * ms},
+		"cheap and fresh":        {state(fresh), 10 * ms},
+		"cheap, old and in debt": {state(old, level(-0.6)), 90 * ms},
+		"cheap and old":          {state(old), 40 * ms},
+		"on a full bucket":       {state(fresh, costly, portable), 100 * ms},
+		"on an empty one":        {state(fresh, costly, portable, level(-0.4)), 933 * ms},
+		"beside the recorder":    {state(fresh, costly, portable, recording), 241 * ms},
+		"and leaves it some":     {state(fresh, costly, portable, recording, level(0.6)), 1750 * ms},
+		"in a stream":            {state(stream, costly), 625 * ms},
+		"deep in debt":           {state(fresh, costly, portable, level(-0.6)), 7000 * ms},
+		"where reading goes on":  {state(old, costly, level(-0.6)), 625 * ms},
 	} {
 		if p := Decide(c.State); p.Gap.Round(ms) != c.gap || p.Reach != max(p.Gap, 100*ms) {
 			t.Errorf("%s: a gap of %v and a reach of %v, want %v", name, p.Gap, p.Reach, c.gap)
