@@ -91,6 +91,8 @@ func Alarm(s State) time.Duration {
 
 // Decide returns the plan for a state.
 func Decide(s State) Plan {
+	// A round samples all that are at risk, so in an incident one outlier would set the pace for all.
+	s.Fresh = s.Fresh && (!s.Stream || s.Budget.Level >= deepDebt)
 	p := Plan{Recorder: s.recorder(), Reach: minReach, Wake: clock.Never}
 	if s.Running == 0 && s.Now-s.LastRunning > linger {
 		return p

@@ -265,6 +265,8 @@ func TestGapKeepsToTheShareOfTheBudget(t *testing.T) {
 	}{
 		"cheap and fresh":        {state(fresh), 10 * ms},
 		"cheap, old and in debt": {state(old, level(-0.6)), 90 * ms},
+		"fresh in an incident":   {state(fresh, stream, level(-0.4)), 10 * ms},
+		"but not in its debt":    {state(fresh, stream, level(-0.6)), 90 * ms},
 		"cheap and old":          {state(old), 40 * ms},
 		"on a full bucket":       {state(fresh, costly, portable), 100 * ms},
 		"on an empty one":        {state(fresh, costly, portable, level(-0.4)), 933 * ms},

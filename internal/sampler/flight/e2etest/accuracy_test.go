@@ -76,33 +76,27 @@ func TestFourPhasesOverlapTheTruthInALargeBusyProcess(t *testing.T) {
 	})
 }
 
-// BenchmarkAccuracy reports, for the first outlier after a quiet time and for one
-// straight after it, the mean overlap with the truth and the share that is exact.
+// BenchmarkAccuracy reports how well six outliers in a row overlap the truth, and
+// the share of them that is exact.
 func BenchmarkAccuracy(b *testing.B) {
-	for _, c := range []struct {
-		idle   int
-		budget float64
-	}{{0, 0.02}, {10_000, 0.02}, {100_000, 0.02}, {100_000, 0.1}, {100_000, 0.2}} {
-		b.Run(fmt.Sprintf("idle=%d/budget=%v", c.idle, c.budget), func(b *testing.B) {
-			proftest.Idle(b, c.idle)
-			sums := map[string]float64{}
+	const outliers = 6
+	for _, idle := range []int{0, 10_000, 100_000} {
+		b.Run(fmt.Sprint(idle), func(b *testing.B) {
+			proftest.Idle(b, idle)
+			sum, exact, worst := 0.0, 0.0, 1.0
 			for b.Loop() {
-				rig := proftest.Start(b, tailprof.Config{CPUBudget: c.budget})
+				rig := proftest.Start(b, tailprof.Config{CPUBudget: 0.02})
 				stop, send := traffic(b, rig, 1000), fourPhases(b, rig)
-				for _, which := range []string{"first", "second"} {
+				for range outliers {
 					rep, overlap := send()
-					sums["%overlap-"+which] += overlap
-					sums["%exact-"+which] += exactShare(rep)
-				}
-				if source := statusOf(rig).Sources["timeline"]; !source.On {
-					b.Log(source.Why)
+					sum, exact, worst = sum+overlap, exact+exactShare(rep), min(worst, overlap)
 				}
 				stop()
 				rig.Close()
 			}
-			for unit, sum := range sums {
-				b.ReportMetric(100*sum/float64(b.N), unit)
-			}
+			b.ReportMetric(100*sum/float64(outliers*b.N), "%mean")
+			b.ReportMetric(100*worst, "%worst")
+			b.ReportMetric(100*exact/float64(outliers*b.N), "%exact")
 		})
 	}
 }
