@@ -36,12 +36,14 @@ const (
 	keptForRecorder = 0.6
 	// Any other request at risk gets this share, which leaves the most for saving.
 	steadyShare = 0.4
-	// Below this level the world is no longer stopped, and profiles all but cease.
+	// Below this level profiles all but cease.
 	// Reading goes on: it costs little, and what is saved would be empty without it.
 	deepDebt  = -0.5
 	debtShare = 0.1
 	// But it slows to a gap of so many Intervals, which by default is just within minReach.
 	debtIntervals = 9
+	// Stops of the world go on only if they are this brief: computing has no stack without one.
+	briefStop = 5 * time.Millisecond
 	// The requests of a stream are many, so each needs fewer samples.
 	steadyIntervals = 4
 	// A holder that matters is there for longer than so many intervals.

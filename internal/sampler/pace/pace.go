@@ -170,7 +170,7 @@ func (s *State) planSample(p *Plan) {
 	p.Profile = !s.CanRead || s.Blind && affordable && isDue(s.Profile, otherPart)
 	p.MayCount = s.Now-s.Census.Last >= censusIntervals*s.Interval && isDue(s.Census, otherPart)
 	if p.Read = !p.Profile; p.Read {
-		p.Scan, p.MayStop = isDue(s.Scan, otherPart), isDue(s.Stop, otherPart) && s.Budget.Level >= deepDebt
+		p.Scan, p.MayStop = isDue(s.Scan, otherPart), isDue(s.Stop, otherPart) && (s.Budget.Level >= deepDebt || s.Stop.Cost < briefStop)
 	}
 }
 
