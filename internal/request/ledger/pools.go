@@ -71,7 +71,8 @@ func (u *User) SawPoolWait(r *Resource, during evidence.Range, goroutine uint64)
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	for i := range u.waits {
-		if w := &u.waits[i]; w.sampled && w.resource == r && w.goroutine == goroutine && during.From <= w.To && w.From <= during.To {
+		if w := &u.waits[i]; w.sampled && w.resource == r && w.goroutine == goroutine && w.From <= during.To &&
+			(during.From <= w.To || w.serial != 0 && during.From <= w.To+sampleGap) {
 			w.From, w.To = min(w.From, during.From), max(w.To, during.To)
 			return
 		}
