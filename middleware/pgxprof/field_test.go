@@ -214,11 +214,11 @@ func TestVerdictsOfLocks(t *testing.T) {
 	s.Send("/transfer")
 	dbtest.Eventually(t, "the row is locked", func() bool { return d.sessions("backend_xid IS NOT NULL") == 1 })
 	want(unblockOnceSeen(t, s, pool, func() { close(paid) }), "GET /transfer",
-		"waiting for a row lock in UPDATE accounts", "held by GET /transfer", "which is waiting for payments:443")
+		"waiting for a row lock in UPDATE accounts", "held by GET /transfer, which is waiting for payments:443")
 
 	outsider := lockTest{d, s.Rig}.outsider(d.name, updateFirst)
 	r := unblockOnceSeen(t, s, pool, func() { _ = outsider.Close(t.Context()) })
-	if want(r, "backfill", "waiting for a row lock", "held by backfill"); len(r.Blames) == 0 || !strings.Contains(r.Blames[0].Activity, "UPDATE accounts SET note = ?") {
+	if want(r, "backfill", "waiting for a row lock", "held by backfill", "whose last statement was"); len(r.Blames) == 0 || !strings.Contains(r.Blames[0].Activity, "UPDATE accounts SET note = ?") {
 		t.Errorf("the holders are %+v", r.Blames)
 	}
 	dbtest.WantNoSecret(t, s.Rig, "UPDATE accounts SET note = ?")
