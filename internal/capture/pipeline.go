@@ -108,8 +108,14 @@ func (p *Pipeline) Slow(r *request.Request, group *aggregate.Group) {
 func (p *Pipeline) drop(c *pending) {
 	c.group.AddUnseenSlow(c.duration)
 	p.dropped.Add(1)
-	if p.counts.add(c); c.request.Suspected() {
-		p.culprits.add(c.request)
+	p.counts.add(c)
+	p.release(c)
+}
+
+// release lets go of a request that was saved or dropped.
+func (p *Pipeline) release(c *pending) {
+	if c.request.Suspected() {
+		p.culprits.add(c.request) // for what it was doing
 	} else {
 		c.request.DropCalls()
 	}
@@ -170,12 +176,7 @@ func (p *Pipeline) capture(c *pending) time.Duration {
 		p.counts.add(c)
 	}
 	p.queue.saved()
-	if c.request.Suspected() {
-		p.culprits.add(c.request) // for what it was doing
-	} else {
-		c.request.DropCalls()
-	}
-	close(c.done)
+	p.release(c)
 	return cost
 }
 

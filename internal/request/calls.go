@@ -3,7 +3,6 @@ package request
 import (
 	"cmp"
 	"context"
-	"math/rand/v2"
 
 	"github.com/tailprof/tailprof/internal/request/calls"
 	"github.com/tailprof/tailprof/internal/request/evidence"
@@ -62,12 +61,9 @@ type identified Request
 
 func (i *identified) Identity() ledger.Identity {
 	r := (*Request)(i)
-	for r.id.Load() == 0 {
-		r.id.CompareAndSwap(0, rand.Uint64())
-	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	id := ledger.Identity{Route: cmp.Or(r.knownRoute(), Name(Job, "", "")), ID: r.id.Load(), Ended: r.end}
+	id := ledger.Identity{Route: cmp.Or(r.knownRoute(), Name(Job, "", "")), ID: r.number(), Ended: r.end}
 	if r.kind == HTTP {
 		id.Method = r.method
 	}

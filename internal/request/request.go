@@ -100,13 +100,18 @@ func (r *Request) Context() context.Context { return r.root.Context() }
 
 // ID returns 16 hex digits.
 func (r *Request) ID() string {
+	return hex.EncodeToString(binary.BigEndian.AppendUint64(make([]byte, 0, 8), r.number()))
+}
+
+// number returns the id, which it draws on first use.
+func (r *Request) number() uint64 {
 	for r.id.Load() == 0 {
 		r.id.CompareAndSwap(0, rand.Uint64())
 	}
-	return hex.EncodeToString(binary.BigEndian.AppendUint64(make([]byte, 0, 8), r.id.Load()))
+	return r.id.Load()
 }
 
-// HasID reports whether ID has returned this number. It is cheaper than ID.
+// HasID reports whether the id has been drawn, and is this number. It is cheaper than ID.
 func (r *Request) HasID(number uint64) bool { return number != 0 && r.id.Load() == number }
 
 // Registry returns the registry that the request began in.

@@ -5,6 +5,8 @@ import (
 	"runtime/debug"
 	"slices"
 	"unsafe"
+
+	"github.com/tailprof/tailprof/internal/label"
 )
 
 const (
@@ -30,23 +32,17 @@ type Finder struct {
 }
 
 // load reads a word that its owner may be changing. The Go heap is never
-// unmapped, but a stale word is no address, so callers use guard.
+// unmapped, but a stale word is no address, so callers use label.EndProbe.
 //
 //go:norace
 //go:nocheckptr
 //go:nosplit
 func load(addr uintptr) uintptr { return *(*uintptr)(unsafe.Add(nil, addr)) }
 
-// guard, when deferred, ends a function that faulted.
-func guard(panicOnFault bool) {
-	debug.SetPanicOnFault(panicOnFault)
-	_ = recover()
-}
-
 // AppendCalls appends the goroutines that are outside Go. Of any other
 // thread it reads a few words of memory.
 func (f *Finder) AppendCalls(calls []Call) (all []Call) {
-	defer guard(debug.SetPanicOnFault(true))
+	defer label.EndProbe(debug.SetPanicOnFault(true))
 	all = calls
 	for m, n := load(f.allm), 0; m != 0 && n < maxThreads; m, n = load(m+f.alllink), n+1 {
 		if g := load(m + f.curg); g != 0 && load(g+f.syscallpc-word) != 0 {
@@ -60,7 +56,7 @@ func (f *Finder) AppendCalls(calls []Call) (all []Call) {
 // them. If so it appends pins, which all hold while the goroutine is in this
 // call, or in another from the same place.
 func (f *Finder) Match(c Call, pcs []uintptr, pins []Pin) (_ []Pin, ok bool) {
-	defer guard(debug.SetPanicOnFault(true))
+	defer label.EndProbe(debug.SetPanicOnFault(true))
 	pin := func(addr uintptr) uintptr {
 		value := load(addr)
 		if len(pins) < maxPins {
@@ -122,6 +118,6 @@ func (f *Finder) expand(ret uintptr) []uintptr {
 
 // Hold reports whether every pin holds.
 func Hold(pins []Pin) (ok bool) {
-	defer guard(debug.SetPanicOnFault(true))
+	defer label.EndProbe(debug.SetPanicOnFault(true))
 	return !slices.ContainsFunc(pins, func(p Pin) bool { return load(p.Addr) != p.Value })
 }
