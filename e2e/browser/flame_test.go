@@ -194,12 +194,12 @@ func TestForeignProfilesKeepTheirUnits(t *testing.T) {
 	heap.Profile.Samples[0].Value, heap.Profile.Samples[1].Value = 1536<<10, 512<<10
 	c.Documents = append(c.Documents, &heap)
 	b := newTab(t, serve(t, web.New(c)))
-	for title, want := range map[string]string{"bench.folded": "30 samples", "heap.pprof": "1.5 MiB"} {
+	for _, file := range []struct{ title, want string }{{"bench.folded", "30 samples"}, {"heap.pprof", "1.5 MiB"}} {
 		b.open("/profiles/")
-		b.follow("#files a", title)
+		b.follow("#files a", file.title)
 		b.wantBox("parser.parse", 0, 0.75)
-		b.wantText("#flame", want)
-		b.wantText("#hot", want)
+		b.wantText("#flame", file.want)
+		b.wantText("#hot", file.want)
 		b.wantCount("#caveat", 0)
 	}
 	b.wantText("#functions", "512 KiB")

@@ -220,19 +220,21 @@ func (p *Pipeline) Fault(doing string, err error) { p.log.fault(doing, err) }
 func (p *Pipeline) Close(ctx context.Context, saved func(context.Context)) error {
 	p.queue.close()
 	close(p.stop)
+	// The slowest were first, and the period needs time too.
+	deadline, _ := ctx.Deadline()
+	dropRest := sync.OnceFunc(func() { p.dropEndedBefore(clock.Never) })
+	giveUp := time.AfterFunc(time.Until(deadline)*3/4, dropRest)
+	defer giveUp.Stop()
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		p.workers.Wait()
+		dropRest() // waits for the timer's call, which may still be counting
 		p.saveCulprits(maxCulprits)
 		p.saveCounts()
 		p.rotate()
 		p.log.flush(clock.Never)
 	}()
-	// The slowest were first, and the period needs time too.
-	deadline, _ := ctx.Deadline()
-	giveUp := time.AfterFunc(time.Until(deadline)*3/4, func() { p.dropEndedBefore(clock.Never) })
-	defer giveUp.Stop()
 	var err error
 	select {
 	case <-done:
