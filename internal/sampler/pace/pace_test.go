@@ -192,6 +192,20 @@ func TestWhichRequestsAreAtRisk(t *testing.T) {
 	}
 }
 
+func TestSurveySumsRequestsInAnyOrder(t *testing.T) {
+	outlier := Request{Start: epoch - sec, Threshold: threshold}
+	like := Request{Start: epoch - sec, Threshold: threshold, Stream: true}
+	for _, requests := range [][]Request{{outlier, like}, {like, outlier}} {
+		var got Survey
+		for _, r := range requests {
+			got.Add(r, epoch)
+		}
+		if want := (Survey{Running: 2, AtRisk: 2, Slow: 2, Stream: true, Outlier: true, Fresh: true, Deserves: true}); got != want {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
+	}
+}
+
 func fresh(s *State)  { s.AtRisk, s.Outlier, s.Fresh = 1, true, true }
 func old(s *State)    { s.AtRisk, s.Outlier = 1, true }
 func stream(s *State) { s.AtRisk, s.Stream = 1, true }
@@ -249,6 +263,7 @@ func TestWhenTheLoopWakes(t *testing.T) {
 		"beside a fresh outlier":      {state(fresh, func(s *State) { s.Read = Step{epoch, 100 * ms} }), 10 * ms, 50 * ms},
 		"seldom among very many":      {state(fresh, func(s *State) { s.Running = 10_000 }), 300 * ms, 50 * ms},
 		"between requests":            {state(func(s *State) { s.Running, s.LastRunning = 0, epoch-900*ms }), 100 * ms, 50 * ms},
+		"for the first after a lull":  {state(func(s *State) { s.LastRunning = epoch - 1100*ms }), 100 * ms, clock.Never},
 		"never, when nothing has run": {state(func(s *State) { s.Running, s.LastRunning = 0, epoch-1100*ms }), clock.Never - epoch, clock.Never},
 	} {
 		if sleep, alarm := Decide(c.State).Wake-epoch, Alarm(c.State); sleep != c.sleep || alarm != c.alarm {
@@ -272,6 +287,7 @@ func TestGapKeepsToTheShareOfTheBudget(t *testing.T) {
 		"on an empty one":        {state(fresh, costly, portable, level(-0.4)), 933 * ms},
 		"beside the recorder":    {state(fresh, costly, portable, recording), 241 * ms},
 		"and leaves it some":     {state(fresh, costly, portable, recording, level(0.6)), 1750 * ms},
+		"reading needs no more":  {state(fresh, costly, recording), 625 * ms},
 		"in a stream":            {state(stream, costly), 625 * ms},
 		"deep in debt":           {state(fresh, costly, portable, level(-0.6)), 7000 * ms},
 		"where reading goes on":  {state(old, costly, level(-0.6)), 625 * ms},
@@ -293,23 +309,30 @@ func TestLateSampleReachesFurther(t *testing.T) {
 func TestWhichStepsAreTaken(t *testing.T) {
 	type steps struct{ read, profile, scan, stop, census bool }
 	blind := func(s *State) { s.Blind, s.Profile.Cost = true, 20*ms }
+	dear := func(s *State) { s.Read, s.Profile = Step{epoch - 200*ms, 100 * ms}, Step{epoch - 200*ms, 100 * ms} }
+	begins := func(s *State) { s.RecordingSince = epoch }
 	for name, c := range map[string]struct {
 		State
 		want steps
 	}{
-		"all that is cheap":         {state(fresh), steps{true, false, true, true, true}},
-		"no dear scan again":        {state(stream, func(s *State) { s.Scan = Step{epoch - 300*ms, ms} }), steps{true, false, false, true, true}},
-		"until it is paid for":      {state(stream, func(s *State) { s.Scan = Step{epoch - 320*ms, ms} }), steps{true, false, true, true, true}},
-		"no long stop again":        {state(stream, func(s *State) { s.Stop = Step{epoch - 300*ms, ms} }), steps{true, false, true, false, true}},
-		"a brief stop in debt":      {state(fresh, level(-0.6)), steps{true, false, true, true, true}},
-		"but no long one":           {state(fresh, level(-0.6), func(s *State) { s.Stop.Cost = 5 * ms }), steps{true, false, true, false, true}},
-		"no census in each round":   {state(fresh, func(s *State) { s.Census.Last = epoch - 20*ms }), steps{true, false, true, true, false}},
-		"a profile when blind":      {state(fresh, blind), steps{false, true, false, false, true}},
-		"unless the bucket is low":  {state(fresh, blind, level(0.19)), steps{true, false, true, true, true}},
-		"or there just was one":     {state(fresh, blind, func(s *State) { s.Profile.Last = epoch - 300*ms }), steps{true, false, true, true, true}},
-		"one as a recording begins": {state(fresh, portable, func(s *State) { s.Profile, s.RecordingSince = Step{epoch - 200*ms, 20 * ms}, epoch }), steps{false, true, false, false, true}},
-		"stops between profiles":    {state(fresh, portable, recording, level(0.6), func(s *State) { s.Profile = Step{epoch - 200*ms, 20 * ms} }), steps{stop: true}},
-		"but only for the recorder": {state(old, portable, func(s *State) { s.Profile = Step{epoch - 200*ms, 20 * ms} }), steps{}},
+		"all that is cheap":            {state(fresh), steps{true, false, true, true, true}},
+		"no dear scan again":           {state(stream, func(s *State) { s.Scan = Step{epoch - 300*ms, ms} }), steps{true, false, false, true, true}},
+		"until it is paid for":         {state(stream, func(s *State) { s.Scan = Step{epoch - 320*ms, ms} }), steps{true, false, true, true, true}},
+		"no long stop again":           {state(stream, func(s *State) { s.Stop = Step{epoch - 300*ms, ms} }), steps{true, false, true, false, true}},
+		"a long one that is paid for":  {state(fresh, func(s *State) { s.Stop.Cost = 5 * ms }), steps{true, false, true, true, true}},
+		"a brief stop in debt":         {state(fresh, level(-0.6)), steps{true, false, true, true, true}},
+		"but no long one":              {state(fresh, level(-0.6), func(s *State) { s.Stop.Cost = 5 * ms }), steps{true, false, true, false, true}},
+		"no census in each round":      {state(fresh, func(s *State) { s.Census.Last = epoch - 20*ms }), steps{true, false, true, true, false}},
+		"a profile when blind":         {state(fresh, blind), steps{false, true, false, false, true}},
+		"unless the bucket is low":     {state(fresh, blind, level(0.19)), steps{true, false, true, true, true}},
+		"or there just was one":        {state(fresh, blind, func(s *State) { s.Profile.Last = epoch - 300*ms }), steps{true, false, true, true, true}},
+		"one as a recording begins":    {state(fresh, portable, dear, begins), steps{false, true, false, false, true}},
+		"but not in debt":              {state(fresh, portable, dear, begins, level(-0.1)), steps{stop: true}},
+		"stops between profiles":       {state(fresh, portable, recording, level(0.6), func(s *State) { s.Profile = Step{epoch - 200*ms, 20 * ms} }), steps{stop: true}},
+		"but not at once":              {state(fresh, portable, recording, func(s *State) { s.Profile = Step{epoch - 5*ms, 20 * ms} }), steps{}},
+		"nor before they are paid for": {state(fresh, portable, recording, dear, func(s *State) { s.Stop = Step{epoch - 10*ms, ms} }), steps{}},
+		"nor between readings":         {state(fresh, recording, dear), steps{}},
+		"but only for the recorder":    {state(old, portable, func(s *State) { s.Profile = Step{epoch - 200*ms, 20 * ms} }), steps{}},
 	} {
 		if p := Decide(c.State); (steps{p.Read, p.Profile, p.Scan, p.MayStop, p.MayCount}) != c.want {
 			t.Errorf("%s: got %+v, want %+v", name, p, c.want)
