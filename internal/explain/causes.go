@@ -2,7 +2,6 @@ package explain
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -128,7 +127,10 @@ func (c *cause) words(counted bool) string {
 		}
 	case c.call != nil:
 		// One long call among many short ones is told as one.
-		n, longest := len(c.byCall), slices.Max(slices.Collect(maps.Values(c.byCall)))
+		n, longest := len(c.byCall), time.Duration(0)
+		for _, d := range c.byCall { // empty if all its time is from calls past the cap
+			longest = max(longest, d)
+		}
 		if n >= len(c.call.Spans)*9/10 || c.call.Longest < c.call.Total/4 {
 			n = c.call.Count
 		}
