@@ -24,6 +24,7 @@ type record struct {
 	call     *evidence.Call
 	resource *evidence.ResourceWait
 	began    time.Duration // tells the calls of one sum apart
+	byChild  bool
 }
 
 func recordRange(r record) evidence.Range { return r.Range }
@@ -35,10 +36,10 @@ func (b *builder) readRecords() (r records) {
 	for i := range b.Calls {
 		for _, span := range b.Calls[i].Spans {
 			one := record{Range: evidence.Range{From: b.Start + span.Start, To: b.Start + span.End}, call: &b.Calls[i], began: span.Start}
-			if span.Goroutine == b.Handler {
-				r.own = append(r.own, one)
-			} else {
+			if one.byChild = span.Goroutine != b.Handler; one.byChild {
 				r.children = append(r.children, one)
+			} else {
+				r.own = append(r.own, one)
 			}
 		}
 	}
@@ -163,12 +164,7 @@ func (b *builder) explains(r record, iv report.Interval) bool {
 	case !waiting && iv.State != report.Running, kind.ForHolder() && !r.call.Declared, kind.BeforeCall():
 		return false
 	}
-	return waiting && (r.call.Declared || kind.MayWaitFor(stack.UnknownWait) && b.isChildsCall(r)) || stack.Calls(iv.Stack, clients[r.call.Kind]...)
-}
-
-func (b *builder) isChildsCall(r record) bool {
-	i, _ := slices.BinarySearchFunc(r.call.Spans, r.began, func(s report.CallSpan, start time.Duration) int { return cmp.Compare(s.Start, start) })
-	return i < len(r.call.Spans) && r.call.Spans[i].Goroutine != b.Handler
+	return waiting && (r.call.Declared || kind.MayWaitFor(stack.UnknownWait) && r.byChild) || stack.Calls(iv.Stack, clients[r.call.Kind]...)
 }
 
 const (

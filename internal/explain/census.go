@@ -57,6 +57,9 @@ func (b *builder) holdersByCensus(c *cause) (found holders) {
 		}
 	}
 	borrowed := len(during) == 0
+	if borrowed && len(c.parts) > 0 { // whoever got the lock after the wait did not cause it
+		near = slices.DeleteFunc(near, func(census *evidence.Census) bool { return census.At >= c.parts[len(c.parts)-1].To })
+	}
 	if len(near) == 0 || borrowed && lock.Kind == evidence.CPUs {
 		return found
 	}
@@ -68,14 +71,14 @@ func (b *builder) holdersByCensus(c *cause) (found holders) {
 	capacity, nearCapacity, waiting, overfull := 0, 0, 0, 0
 	for _, census := range near {
 		q := census.Queue(lock)
-		occupants, units := b.holding(q)
+		occupants, units, tooMany := b.holding(q)
 		size, counts := max(q.Lock.Units, units, 1), slices.Contains(during, census)
 		if lock.Kind == evidence.CPUs && units < q.Lock.Units {
 			size *= 2 // they were not all taken, by goroutines at least, so no share can be half
 		}
 		if nearCapacity += size; counts {
 			capacity += size
-			if isOverfull(q, occupants, units) {
+			if tooMany {
 				overfull++
 			}
 		}
@@ -119,9 +122,10 @@ func (b *builder) holdersByCensus(c *cause) (found holders) {
 	return found
 }
 
-// holding returns the occupants that count as holders, and their units. A
-// writer in the queue does not, nor a mere lookalike beside a sure holder of a mutex.
-func (b *builder) holding(q *evidence.Queue) (occupants []evidence.Occupant, units int) {
+// holding returns the occupants that count as holders, and their units. A writer in
+// the queue does not, nor a mere lookalike beside a sure holder if not all fit.
+// tooMany reports that there are only lookalikes, and more than fit.
+func (b *builder) holding(q *evidence.Queue) (occupants []evidence.Occupant, units int, tooMany bool) {
 	occupants = slices.DeleteFunc(slices.Clone(q.Holders), func(o evidence.Occupant) bool {
 		return o.Queued || q.Lock.Kind == evidence.CPUs && o.RequestID == b.Facts.ID
 	})
@@ -131,14 +135,18 @@ func (b *builder) holding(q *evidence.Queue) (occupants []evidence.Occupant, uni
 			sure += o.Units
 		}
 	}
-	if sure > 0 && (q.Lock.Kind == evidence.MutexLock || q.Lock.Units > 0 && units > q.Lock.Units) {
-		return preferring(occupants, func(o evidence.Occupant) bool { return o.Sure }), sure
+	if tooMany = room(q.Lock) > 0 && units > room(q.Lock); tooMany && sure > 0 {
+		return preferring(occupants, func(o evidence.Occupant) bool { return o.Sure }), sure, false
 	}
-	return occupants, units
+	return occupants, units, tooMany
 }
 
-func isOverfull(q *evidence.Queue, occupants []evidence.Occupant, units int) bool {
-	return len(occupants) > 0 && !occupants[0].Sure && (q.Lock.Kind == evidence.MutexLock && units > 1 || q.Lock.Units > 0 && units > q.Lock.Units)
+// room returns how many units fill a lock, or 0 if that is unknown. Of a mutex, one reader is enough.
+func room(lock evidence.Lock) int {
+	if lock.Kind == evidence.MutexLock {
+		return 1
+	}
+	return lock.Units
 }
 
 // add counts an occupant. The one that has held longest stands for all.
@@ -148,7 +156,7 @@ func (s *sighting) add(o *evidence.Occupant, at time.Duration) {
 		held = max(held, at-o.Ended)
 	}
 	s.many = s.many || s.units > 0 && (o.Goroutine != s.Goroutine || o.RequestID != s.RequestID)
-	if s.units == 0 || held >= s.For {
+	if held >= s.For {
 		s.For, s.Goroutine, s.RequestID, s.RequestName, s.Taken, s.Ended = held, o.Goroutine, o.RequestID, o.Request, o.Taken, 0
 		if o.Ended != 0 {
 			s.Ended = max(at-o.Ended, 1)
@@ -187,8 +195,7 @@ func isStuck(c *evidence.Census, lock evidence.Lock) bool {
 					waiting += o.Units
 				}
 			}
-			// Of a mutex, one reader that never leaves is enough.
-			if free := q.Lock.Kind == evidence.MutexLock && waiting == 0 || q.Lock.Kind != evidence.MutexLock && (q.Lock.Units <= 0 || waiting < q.Lock.Units); free && stuck[q.Lock] {
+			if free := room(q.Lock) <= 0 || waiting < room(q.Lock); free && stuck[q.Lock] {
 				stuck[q.Lock], changed = false, true
 			}
 		}

@@ -92,9 +92,6 @@ func (b *builder) choose(c *cause, h holders) holders {
 
 // ownTime returns how long the request itself spent on what a holder was doing.
 func (b *builder) ownTime(h *holder) time.Duration {
-	if h.Doing == nil {
-		return 0
-	}
 	key := b.keyOf(report.Interval{Stack: h.Doing, State: h.state})
 	if key.kind.ForHolder() || key.kind == stack.Channel { // which may be the queue itself
 		return 0

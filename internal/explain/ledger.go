@@ -21,10 +21,7 @@ func (b *builder) holdersByLedger(c *cause) holders {
 		held += h.Held
 	}
 	// A pool that was far from full was waited for because it was connecting.
-	capacity := max(held, waited*time.Duration(res.Units), 1)
-	if res.Units == 0 {
-		capacity = max(capacity, waited/2)
-	}
+	capacity := max(held, waited*time.Duration(res.Units), waited/2, 1)
 	end := res.Waits[len(res.Waits)-1].To
 
 	found, byName := holders{units: res.Units}, map[string]*holder{}

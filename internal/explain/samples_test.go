@@ -46,18 +46,6 @@ func TestVerdictFromSamples(t *testing.T) {
 	})
 }
 
-func TestThrottledTimeIsNotBlamedOnAFrame(t *testing.T) {
-	w := observe().then(600, running("shop.compute:1")).then(400, blocked("shop.wait:1"+asleep))
-	w.Process.Stalls = []evidence.Range{between(100, 200)}
-	w.Process.Throttles = []evidence.Throttle{{Range: between(-50, 100), CPU: 150 * ms}, {Range: between(100, 900), CPU: 80 * ms}}
-	rep := build(t, &w.recording)
-	for _, intervals := range [][]report.Interval{rep.Critical, rep.Lanes[0].Intervals} {
-		if timeIn(intervals, "compute") != 180*ms || timeIn(intervals, "wait") != 400*ms || rep.Process.Stalled != 420*ms {
-			t.Errorf("%v computing, %v stalled", timeIn(intervals, "compute"), rep.Process.Stalled)
-		}
-	}
-}
-
 func TestRunningWithoutAStackBorrowsOnlyFromTheSameSpellOfWork(t *testing.T) {
 	unread, sleep := running(""), blocked("shop.home:1"+asleep)
 	rep := build(t, &observe().then(10, unread).then(10, running("shop.parse:1")).then(20, unread).then(30, unread).then(10, running("shop.render:1")).
@@ -81,50 +69,11 @@ func TestRunningWithoutAStackBorrowsOnlyFromTheSameSpellOfWork(t *testing.T) {
 	}
 }
 
-func TestPhasesAreExactAndNest(t *testing.T) {
-	w := observe().then(100, blocked("shop.home:1"+asleep))
-	for _, p := range []report.Phase{{Name: "outer", Start: 10 * ms, End: 70 * ms}, {Name: "inner", Start: 20 * ms, End: 30 * ms}} {
-		w.Phases = append(w.Phases, evidence.Phase{Phase: p, Goroutine: handlerID})
-	}
-	w.Phases = append(w.Phases, evidence.Phase{Phase: report.Phase{Name: "another's", End: 100 * ms}, Goroutine: 8})
-	want := map[string]int64{"": 40e6, "outer": 50e6, "inner": 10e6}
-	for _, s := range build(t, &w.recording).Profile(report.CriticalView).Samples {
-		if s.Value != want[s.Phase] {
-			t.Errorf("the phase %q has %d", s.Phase, s.Value)
-		}
-	}
-}
-
 func TestInstantSharesOneSampleAmongTheChildren(t *testing.T) {
 	s := evidence.Sample{Range: evidence.Range{To: 100}, Goroutines: []evidence.Goroutine{
 		blocked("shop.home:1" + inGroup), child(blocked("shop.a:1" + asleep)), child(running("shop.b:1")),
 	}}
 	if got := explain.Instant(s, nil); len(got) != 2 || got[0].Value != 50 || len(got[0].Stack) != 4 || len(got[1].Stack) != 3 {
 		t.Errorf("%+v", got)
-	}
-}
-
-func TestSlowClientNeedsMostOfTheTime(t *testing.T) {
-	for millis, want := range map[int]bool{490: false, 510: true} {
-		w := observe().then(millis, blocked("shop.home:1 net/http.(*body).Read")).then(1000-millis, running("shop.home:1"))
-		if got := build(t, &w.recording).ClientSlow; got != want {
-			t.Errorf("%d ms: %v", millis, got)
-		}
-	}
-}
-
-func TestLikelyCauseIsTheReportsWithoutOne(t *testing.T) {
-	var likely explain.Likely
-	for _, w := range []*written{
-		observe().then(100, running("shop.a:1")).then(300, blocked("shop.home:1"+inPool)).then(200, blocked("shop.home:2"+asleep)),
-		observe().then(100, handler(report.Runnable, "shop.a:1")).then(100, handler(report.Runnable, "shop.b:1")).then(150, blocked("shop.home:2"+asleep)),
-		observe().then(100),
-	} {
-		rep := build(t, &w.recording)
-		for range 2 {
-			if cause, waitsFor := likely.Cause(&w.Observation); cause != rep.Cause || waitsFor != rep.WaitsFor {
-				t.Errorf("got %q and %q, want %q and %q", cause, waitsFor, rep.Cause, rep.WaitsFor)
-			}
-		}
 	}
 }

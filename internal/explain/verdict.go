@@ -51,7 +51,7 @@ func (b *builder) judge(p *criticalPath) {
 			rep.Verdict += b.blame(causes[1], found[causes[1]])
 		}
 	}
-	if throttled := rep.Process.Throttled; throttled >= rep.Duration/10 && throttled > 0 {
+	if 10*rep.Process.Throttled >= rep.Duration {
 		rep.Verdict += "; the cgroup's CPU quota was throttling the process"
 	}
 	if top.kind == stack.Computing && top.site != nil && top.call == nil {

@@ -21,12 +21,14 @@ const (
 
 var framesByText = map[string]*report.Frame{}
 
-// calls returns a stack from "function:line" words. Functions of package shop are the application's.
+// calls returns a stack from "function:line" words. Functions of package shop are the application's,
+// and "function@library" is native code.
 func calls(text string) (s report.Stack) {
 	for word := range strings.FieldsSeq(text) {
 		if framesByText[word] == nil {
 			name, line, _ := strings.Cut(word, ":")
-			f := &report.Frame{Func: name, File: "lib@v1/lib.go"}
+			f := &report.Frame{File: "lib@v1/lib.go"}
+			f.Func, f.Module, _ = strings.Cut(name, "@")
 			if f.Line, _ = strconv.Atoi(line); strings.HasPrefix(name, "shop.") {
 				f.File = "shop.go"
 			}
@@ -44,6 +46,7 @@ const (
 	inHTTP   = " net/http.(*Client).Do net/http.(*Transport).roundTrip net/http.(*persistConn).roundTrip runtime.selectgo"
 	inGroup  = " sync.(*WaitGroup).Wait"
 	inSync   = " os.(*File).Sync"
+	inChan   = " runtime.chanrecv1"
 	asleep   = " time.Sleep"
 )
 
@@ -86,16 +89,32 @@ func (w *written) then(millis int, goroutines ...evidence.Goroutine) *written {
 	return w
 }
 
+// earlier makes the request begin with one more sample, before the time 0.
+func (w *written) earlier(millis int, goroutines ...evidence.Goroutine) *written {
+	from := w.Start - time.Duration(millis)*ms
+	w.Samples = slices.Insert(w.Samples, 0, evidence.Sample{Range: evidence.Range{From: from, To: w.Start}, Goroutines: goroutines})
+	w.Start, w.Facts.Duration = from, w.Facts.Duration+w.Start-from
+	return w
+}
+
+// sampled adds a sample to a request that has its length already.
+func (w *written) sampled(from, to int, goroutines ...evidence.Goroutine) *written {
+	w.Samples = append(w.Samples, evidence.Sample{Range: between(from, to), Goroutines: goroutines})
+	return w
+}
+
 func (w *written) with(change func(*evidence.Observation)) *written {
 	change(&w.Observation)
 	return w
 }
 
+var brief = strings.NewReplacer("shop.go", "", "shop.", "").Replace
+
 // verdicts checks the verdict of each observation, in which "shop." is left out.
 func verdicts(t *testing.T, cases map[string]*written) {
 	t.Helper()
 	for want, w := range cases {
-		if got := strings.NewReplacer("shop.go", "", "shop.", "").Replace(build(t, &w.recording).Verdict); got != want {
+		if got := brief(build(t, &w.recording).Verdict); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
 		}
 	}
