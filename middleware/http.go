@@ -11,6 +11,7 @@ import (
 	"github.com/tailprof/tailprof/internal/header/traceparent"
 	"github.com/tailprof/tailprof/internal/label"
 	"github.com/tailprof/tailprof/internal/request"
+	"github.com/tailprof/tailprof/internal/request/clock"
 )
 
 // HTTP returns middleware that makes each request known to prof. Wrap the whole
@@ -51,28 +52,37 @@ type handler struct {
 	options
 	engine *engine.Engine
 	next   http.Handler
-	mux    *http.ServeMux // next, if routes can wait; see laterRoute
+	mux    *http.ServeMux // next, if routes can wait; see FindRoute
 }
 
-// exchange is the state of one request.
+// exchange is the state of one request. It fills a size class of the allocator.
 type exchange struct {
-	engine   *engine.Engine
-	request  *request.Request
-	writer   http.ResponseWriter // the server's
-	outer    *http.Request       // the server's
-	pattern  string              // outer.Pattern at the start
-	returned bool
-	linked   bool // the caller is to be told where the profile is
-	// These are set before the header is written, after which a handler may write,
+	handler *handler
+	request *request.Request
+	writer  http.ResponseWriter // the server's
+	outer   *http.Request       // the server's
+	host    string              // outer's, for FindRoute
+	route   string              // as known at the start
+
+	returned   bool
+	linked     bool // the caller is to be told where the profile is
+	finalRoute bool // see route
+	// This is set before the header is written, after which a handler may write,
 	// flush and set trailers on several goroutines.
-	hasStatus, eventStream atomic.Bool
-	route                  route
-	later                  laterRoute
-	inner                  http.Request // our copy, with our context
+	response atomic.Uint32
+
+	inner http.Request // our copy, with our context
 }
+
+// The values of exchange.response.
+const (
+	noHeader = iota
+	plainResponse
+	eventStream
+)
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	timed := h.engine.RequestPath.Start()
+	began := clock.Now()
 	spec := request.Spec{Kind: request.HTTP}
 	ctx := r.Context()
 	if h.deadlines.on {
@@ -87,15 +97,14 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 
 	x := new(exchange)
-	x.engine, x.writer, x.outer, x.pattern = h.engine, w, r, r.Pattern
+	x.handler, x.writer, x.outer, x.host = h, w, r, r.Host
 	spec.Method, spec.Path, spec.RouteSLAs = engine.KnownMethod(r.Method), r.URL.Path, h.slas
 	spec.Traceparent = traceparent.First(r.Header["Traceparent"])
-	if h.mux != nil {
-		x.later = laterRoute{h.mux, r.Method, r.Host, r.URL.Path, r.URL.RawPath, r.Pattern}
-		spec.Finder = &x.later
+	if h.mux != nil && r.URL.RawPath == "" && spec.Method == r.Method {
+		spec.Finder, x.route = x, routeOf(r.Pattern, r)
 	} else {
-		x.route = findRoute(h.router, r)
-		spec.Route = x.route.pattern
+		found := findRoute(h.router, r)
+		spec.Route, x.route, x.finalRoute = found.pattern, found.pattern, found.final
 	}
 	if h.engine.ReadsHeaders() {
 		var headers engine.Headers
@@ -118,7 +127,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 	defer x.finish(x.request.Enter(ctx))
 	watched := x.watch()
-	h.engine.RequestPath.Stop(timed)
+	h.engine.RequestPath.Since(began)
 	request.Handle(func() { h.next.ServeHTTP(watched, &x.inner) })
 	x.returned = true
 }
@@ -158,24 +167,25 @@ func (h *handler) serveAgain(w http.ResponseWriter, inner, outer *http.Request, 
 }
 
 func (x *exchange) finish(labels label.Saved) {
-	defer x.engine.RequestPath.Stop(x.engine.RequestPath.Start())
+	e := x.handler.engine
+	defer e.RequestPath.Since(clock.Now())
 	if !x.returned {
 		x.request.SetStatus(engine.StatusPanic, true)
-	} else if !x.hasStatus.Load() {
+	} else if x.response.Load() == noHeader {
 		x.sendLink()
 	}
 	x.takeRoute()
-	x.engine.End(x.request)
+	e.End(x.request)
 	handBack(x.outer, &x.inner)
 	labels.Restore()
 }
 
 // takeRoute takes the pattern that a router left on our copy of the request.
 func (x *exchange) takeRoute() {
-	if x.inner.Pattern == x.pattern || x.route.final {
+	if x.inner.Pattern == x.outer.Pattern || x.finalRoute {
 		return
 	}
-	if found := routeOf(x.inner.Pattern, &x.inner); found != "" && found != x.route.pattern {
+	if found := routeOf(x.inner.Pattern, &x.inner); found != "" && found != x.route {
 		x.request.RouteFound(found)
 	}
 }

@@ -1,6 +1,7 @@
 package middleware
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"strings"
@@ -17,17 +18,11 @@ type route struct {
 	final bool
 }
 
-// laterRoute is what it takes to ask a ServeMux later. Where the mux is the next
-// handler it leaves its pattern on the request, so only one that runs for long needs asking.
-type laterRoute struct {
-	mux                                  *http.ServeMux
-	method, host, path, rawPath, pattern string
-}
-
-// FindRoute implements track.RouteFinder.
-func (l *laterRoute) FindRoute() string {
-	r := &http.Request{Method: l.method, Host: l.host, URL: &url.URL{Path: l.path, RawPath: l.rawPath}, Pattern: l.pattern}
-	return findRoute(l.mux, r).pattern
+// FindRoute implements request.RouteFinder. A ServeMux that is the next handler
+// leaves its pattern on the request, so only one that runs for long needs to ask it.
+func (x *exchange) FindRoute(method, path string) string {
+	r := &http.Request{Method: method, Host: x.host, URL: &url.URL{Path: path}}
+	return cmp.Or(findRoute(x.handler.mux, r).pattern, x.route)
 }
 
 var chiContexts = sync.Pool{New: func() any { return chi.NewRouteContext() }}

@@ -130,7 +130,7 @@ func (w http1Watcher) ReadFrom(src io.Reader) (int64, error) {
 	first := w.beforeHeader()
 	n, err := w.writer.(io.ReaderFrom).ReadFrom(src)
 	if first && n == 0 { // which writes no header after all
-		w.hasStatus.Store(false)
+		w.response.Store(noHeader)
 	}
 	return n, err
 }
@@ -148,7 +148,7 @@ func (w *watcher) FlushError() error {
 func (w http1Watcher) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	conn, buffers, err := w.writer.(http.Hijacker).Hijack()
 	if err == nil {
-		if !w.hasStatus.Swap(true) {
+		if w.response.CompareAndSwap(noHeader, plainResponse) {
 			w.request.SetStatus("hijacked", false)
 		}
 		w.streamOpened()
@@ -159,14 +159,14 @@ func (w http1Watcher) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 // beforeHeader reports whether the header is about to be written. That is the last
 // moment to touch it: afterwards another goroutine may be setting trailers.
 func (w *watcher) beforeHeader() bool {
-	if w.hasStatus.Load() || w.hasStatus.Swap(true) {
+	if w.response.Load() != noHeader || !w.response.CompareAndSwap(noHeader, plainResponse) {
 		return false
 	}
 	(*exchange)(w).sendLink()
 	if types := w.writer.Header()["Content-Type"]; len(types) > 0 {
 		mediaType, _, _ := strings.Cut(types[0], ";")
 		if strings.EqualFold(strings.TrimSpace(mediaType), "text/event-stream") {
-			w.eventStream.Store(true)
+			w.response.Store(eventStream)
 		}
 	}
 	return true
@@ -177,7 +177,7 @@ func (x *exchange) sendLink() {
 	if !x.linked {
 		return
 	}
-	if link := x.engine.LinkIfSlow(x.request); link != "" {
+	if link := x.handler.engine.LinkIfSlow(x.request); link != "" {
 		x.linked = false
 		x.writer.Header().Add(profilelink.Header, profilelink.ServerTiming(link))
 	}
@@ -185,7 +185,7 @@ func (x *exchange) sendLink() {
 
 func (w *watcher) noteFlush() {
 	w.beforeHeader()
-	if w.eventStream.Load() && !w.request.Ended() {
+	if w.response.Load() == eventStream && !w.request.Ended() {
 		w.streamOpened()
 	}
 }
@@ -195,5 +195,5 @@ func (w *watcher) streamOpened() {
 	if label.GoroutineID() == w.request.Goroutine() {
 		(*exchange)(w).takeRoute()
 	}
-	w.engine.End(w.request)
+	w.handler.engine.End(w.request)
 }

@@ -122,7 +122,7 @@ func (p *Pipeline) discardOrphans(running []*request.Request) {
 		delete(orphans, r.ID())
 	}
 	for _, c := range p.queue.list() {
-		delete(orphans, c.request.ID())
+		delete(orphans, c.summary.ID)
 	}
 	for id := range orphans {
 		p.Store.Discard(id)

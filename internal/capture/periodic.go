@@ -6,6 +6,7 @@ import (
 	"github.com/tailprof/tailprof/internal/format/period"
 	"github.com/tailprof/tailprof/internal/request/clock"
 	"github.com/tailprof/tailprof/internal/safe"
+	"github.com/tailprof/tailprof/internal/sampler/budget"
 )
 
 // runPeriodic does what is due by the clock: partial reports, culprits, counts,
@@ -26,7 +27,7 @@ func (p *Pipeline) runPeriodic() {
 		}
 		// With the budget spent, final reports come first, and the rest gets a turn in some rounds only.
 		rarely := round%3 == 0
-		p.Process.Update()
+		p.Budget.Spend(budget.Measure(p.Process.Update))
 		if err := safe.Call(func() error { p.saveHung(stopping, rarely); return nil }); err != nil {
 			p.log.fault("saving hung requests", err)
 		}

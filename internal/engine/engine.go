@@ -16,6 +16,7 @@ import (
 	"github.com/tailprof/tailprof/internal/capture"
 	"github.com/tailprof/tailprof/internal/label"
 	"github.com/tailprof/tailprof/internal/request"
+	"github.com/tailprof/tailprof/internal/request/clock"
 	"github.com/tailprof/tailprof/internal/request/nativehook"
 	"github.com/tailprof/tailprof/internal/sampler"
 	"github.com/tailprof/tailprof/internal/sampler/budget"
@@ -47,7 +48,7 @@ type Engine struct {
 
 	groupPanics *atomic.Int64
 	// RequestPath times the middleware, which the budget cannot limit.
-	RequestPath budget.Meter
+	RequestPath clock.Meter
 
 	close func() error
 }

@@ -7,16 +7,18 @@ import (
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/metric"
 
+	"github.com/tailprof/tailprof/internal/request/calls"
 	"github.com/tailprof/tailprof/internal/safe"
 )
 
 func (e *Engine) publishFigures() {
-	started := time.Now()
+	started, before := time.Now(), calls.Cost.Total()
+	requestPath := func() time.Duration { return e.RequestPath.Total() + calls.Cost.Total() - before }
 	e.stats.Total("uptime_seconds", "Time since the profiler started.", func() float64 { return time.Since(started).Seconds() })
 	e.stats.Total("cpu_seconds", "CPU time that sampling, saving, the recorder and the middleware took; the last two are estimates.",
-		func() float64 { return (e.budget.Spent() + e.RequestPath.Total()).Seconds() })
-	e.stats.Total("middleware_cpu_seconds", "The part of cpu_seconds that went to beginning and ending requests. It is outside the budget.",
-		func() float64 { return e.RequestPath.Total().Seconds() })
+		func() float64 { return (e.budget.Spent() + requestPath()).Seconds() })
+	e.stats.Total("middleware_cpu_seconds", "The part of cpu_seconds that went to beginning and ending requests, and the process's calls and holds. It is outside the budget.",
+		func() float64 { return requestPath().Seconds() })
 	e.stats.Gauge("cpu_budget_cpus", "CPU seconds that tailprof may take each second.", func() float64 { return e.budget.Rate() * (1 + burstShare) })
 	e.stats.Gauge("cpu_budget_level", "How full the budget's bucket is: 1 when full, below 0 in debt.", e.budget.Level)
 	e.stats.Gauge("running_requests", "Requests that are running now.", func() float64 { return float64(len(e.registry.Running(nil))) })

@@ -1,6 +1,7 @@
 package request
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -91,12 +92,12 @@ func (s *Scope) Attach() (detach func()) {
 	}
 	mark := &s.mark
 	r.update(func() {
-		if s.attached == nil {
-			fresh := r.registry.marker.Mark(s.Context())
-			s.attached = &fresh
-			r.claim(s.attached, report.Attached, s.phase)
+		d := s.detail()
+		if d.attached == nil {
+			d.attached = new(r.registry.marker.Mark(s.Context()))
+			r.claim(d.attached, report.Attached, d.phase)
 		}
-		mark = s.attached
+		mark = d.attached
 	})
 	return r.lend(context.Background(), mark, goroutine, nothing)
 }
@@ -141,21 +142,16 @@ func (s *Scope) Child(ctx context.Context, name string) (_ context.Context, end 
 	if r.Ended() {
 		return ctx, nothing
 	}
-	if name == "" {
-		name = "(unnamed)"
-	}
-	child := &Scope{
-		request: r, mark: r.registry.marker.Mark(ctx),
-		phase: safe.Clip(name, MaxName), deadline: earlier(ctx, s.deadline),
-	}
+	name = safe.Clip(cmp.Or(name, "(unnamed)"), MaxName)
+	child := &Scope{request: r, mark: r.registry.marker.Mark(ctx), deadline: earlier(ctx, s.deadline), more: &scopeDetail{phase: name}}
 	goroutine, role := label.GoroutineID(), report.Child
 	if goroutine == r.handler.ID {
 		role = report.Handler
 	}
 	index := -1
 	r.update(func() {
-		if index = r.addPhase(evidence.Phase{Phase: report.Phase{Name: child.phase, Start: r.Age(), End: never}, Goroutine: goroutine}); index >= 0 {
-			r.claim(&child.mark, role, child.phase)
+		if index = r.addPhase(evidence.Phase{Phase: report.Phase{Name: name, Start: r.Age(), End: never}, Goroutine: goroutine}); index >= 0 {
+			r.claim(&child.mark, role, name)
 		}
 	})
 	if index < 0 {

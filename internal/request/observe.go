@@ -84,7 +84,9 @@ func (r *Request) observeFacts() (*evidence.Observation, *Bag) {
 	if r.spanID.IsValid() {
 		rep.SpanID = r.spanID.String()
 	}
-	rep.Threshold, rep.ThresholdSource = r.explainThreshold()
+	if threshold := r.Threshold(); threshold != never {
+		rep.Threshold = threshold
+	}
 	rep.Deadline, _ = r.timeToDeadline()
 	if r.detail == nil {
 		return o, nil
@@ -96,7 +98,7 @@ func (r *Request) addAnnotations(o *evidence.Observation) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	d, rep := r.detail, &o.Facts
-	if d == nil {
+	if rep.ThresholdSource = r.thresholdSource(); d == nil {
 		return
 	}
 	rep.Cancelled, rep.Tags, rep.Logs = d.cancelled, maps.Clone(d.annotations.tags), slices.Clone(d.annotations.logs)

@@ -3,12 +3,14 @@ package request
 import "github.com/tailprof/tailprof/internal/safe"
 
 // RouteFinder looks a request's route up, on any goroutine.
-type RouteFinder interface{ FindRoute() string }
+type RouteFinder interface {
+	FindRoute(method, path string) string
+}
 
 // knownRoute returns the route, looked up now if that was put off. The caller holds mu.
 func (r *Request) knownRoute() string {
 	if r.finder != nil {
-		r.route, r.finder = safe.Clip(r.finder.FindRoute(), MaxName), nil
+		r.route, r.finder = safe.Clip(r.finder.FindRoute(r.method, r.path), MaxName), nil
 	}
 	return r.route
 }

@@ -13,10 +13,22 @@ import (
 type Scope struct {
 	request  *Request
 	mark     label.Mark
-	phase    string // empty for the request itself
 	deadline time.Time
-	attached *label.Mark // for goroutines attached to this scope; under request.mu
-	public   any         // its execctx.Context, made on first use; likewise
+	more     *scopeDetail // for the request itself, nil until needed and under request.mu
+}
+
+type scopeDetail struct {
+	phase    string      // empty for the request itself
+	attached *label.Mark // for goroutines attached to this scope
+	public   any         // its execctx.Context, made on first use
+}
+
+// detail returns what few scopes need. The caller holds request.mu.
+func (s *Scope) detail() *scopeDetail {
+	if s.more == nil {
+		s.more = new(scopeDetail)
+	}
+	return s.more
 }
 
 type scopeKey struct{}
@@ -42,18 +54,19 @@ func (s *Scope) Request() *Request {
 func (s *Scope) Public(create func() any) any {
 	s.request.mu.Lock()
 	defer s.request.mu.Unlock()
-	if s.public == nil {
-		s.public = create()
+	d := s.detail()
+	if d.public == nil {
+		d.public = create()
 	}
-	return s.public
+	return d.public
 }
 
 // Name returns the phase's name, or else the request's.
 func (s *Scope) Name() string {
-	if s.phase != "" {
-		return s.phase
+	if s == &s.request.root {
+		return s.request.Name()
 	}
-	return s.request.Name()
+	return s.more.phase
 }
 
 // Deadline returns the deadline that is observed, which the context need not enforce.

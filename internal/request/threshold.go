@@ -92,22 +92,20 @@ func (r *Request) timeToDeadline() (time.Duration, bool) {
 	return min(max(clock.Of(r.root.deadline), -never), never) - r.start, true
 }
 
-// explainThreshold returns the threshold, 0 if there is none, and its origin.
-// The caller holds mu.
-func (r *Request) explainThreshold() (time.Duration, string) {
-	threshold, why := r.computeThreshold()
+// thresholdSource says where the threshold came from. The caller holds mu.
+func (r *Request) thresholdSource() string {
 	fraction := r.registry.rules.Fraction
 	left, _ := r.timeToDeadline()
 	left = left.Round(time.Millisecond)
-	switch why {
+	switch _, why := r.computeThreshold(); why {
 	case bySLA:
-		return threshold, fmt.Sprintf("%g × the SLA of %v", fraction, r.sla)
+		return fmt.Sprintf("%g × the SLA of %v", fraction, r.sla)
 	case byDeadline:
-		return threshold, fmt.Sprintf("%g × the %v left to the deadline", fraction, left)
+		return fmt.Sprintf("%g × the %v left to the deadline", fraction, left)
 	case byFloor:
-		return threshold, fmt.Sprintf("the floor, since only %v was left to the deadline", left)
+		return fmt.Sprintf("the floor, since only %v was left to the deadline", left)
 	case byForce:
-		return 0, "the handler asked for a capture"
+		return "the handler asked for a capture"
 	}
-	return 0, "it has neither an SLA nor a deadline"
+	return "it has neither an SLA nor a deadline"
 }

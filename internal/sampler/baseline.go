@@ -56,7 +56,10 @@ func (t *Requests) settleBaseline() {
 		}
 		if o := r.Outcome(); !o.Slow && !o.Skipped {
 			s.sample.Range = evidence.Range{To: s.weight}
-			t.Groups.AddBaseline(r.Summary().Group, explain.Instant(s.sample.Named(), t.App))
+			if !o.Grouped {
+				o.Group = t.Routes.Of(r, o.Route).Name
+			}
+			t.Groups.AddBaseline(o.Group, explain.Instant(s.sample.Named(), t.App))
 		}
 		return true
 	})

@@ -128,11 +128,8 @@ func (t *Requests) Survey(s *pace.State) {
 	t.Registry.SetAlarm(pace.Alarm(*s))
 	t.running, t.atRisk = t.Registry.Running(t.running[:0]), t.atRisk[:0]
 	for _, r := range t.running {
-		known := pace.Request{Start: r.Start(), Threshold: r.Threshold()}
-		if !known.TooYoung(s.Now) {
-			route := t.Routes.Of(r, r.Route())
-			known.Usual, known.Stream = route.P99(s.Now), route.InStream(s.Now)
-		}
+		route := t.Routes.Of(r, r.Route())
+		known := pace.Request{Start: r.Start(), Threshold: r.Threshold(), Usual: route.P99(s.Now), Stream: route.InStream(s.Now)}
 		if s.Add(known, s.Now) {
 			if t.atRisk = append(t.atRisk, r); s.Now-known.Start >= request.NearlySlow(known.Threshold) {
 				t.NearlySlow(r)
@@ -155,8 +152,10 @@ func (t *Requests) Sample(plan pace.Plan) (err error) {
 	case pace.Dismiss:
 		t.Recorder.Dismiss()
 	}
-	if t.settleBaseline(); plan.Baseline > 0 {
-		t.loop.Do(&t.loop.Baseline, func() { err = t.sampleBaseline(plan.Baseline) })
+	if plan.Baseline > 0 { // the last ones are settled here, so that this cost sets the pace too
+		t.loop.Do(&t.loop.Baseline, func() { t.settleBaseline(); err = t.sampleBaseline(plan.Baseline) })
+	} else if plan.Wake == clock.Never || t.loop.Now-t.loop.Baseline.Last > time.Second {
+		t.settleBaseline()
 	}
 	switch {
 	case plan.Read || plan.Profile:

@@ -17,6 +17,7 @@ import (
 	"github.com/tailprof/tailprof/internal/header/traceparent"
 	"github.com/tailprof/tailprof/internal/label"
 	"github.com/tailprof/tailprof/internal/request"
+	"github.com/tailprof/tailprof/internal/request/clock"
 )
 
 // call is the state of one call, and its context. gRPC takes a context from us
@@ -54,7 +55,7 @@ func (c *call) String() string { return "tailprof call " + c.method }
 // begin runs on the handler's goroutine. ctx has what every stats handler added.
 func (c *call) begin(ctx context.Context, event *stats.Begin) {
 	s := c.server
-	defer s.engine.RequestPath.Stop(s.engine.RequestPath.Start())
+	defer s.engine.RequestPath.Since(clock.Now())
 	skip := s.skips(ctx, c.method)
 	s.takeOver(request.From(c.Context))
 
@@ -144,7 +145,7 @@ func (c *call) linkSpan() {
 
 // end runs on the handler's goroutine, even if the handler did not return.
 func (c *call) end(err error) {
-	defer c.server.engine.RequestPath.Stop(c.server.engine.RequestPath.Start())
+	defer c.server.engine.RequestPath.Since(clock.Now())
 	defer c.labels.Restore()
 	defer c.stopWatching()
 	r := c.request.Load()

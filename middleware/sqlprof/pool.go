@@ -62,12 +62,16 @@ func (p *pool) Close() error {
 func (c *conn) take(ctx context.Context) {
 	if !c.taken {
 		c.taken, c.hold = true, c.pool.resource.Hold(request.UserOf(ctx))
-		c.pool.stats.readSoon()
+		c.pool.stats.noteTaken()
 	}
 }
 
 func (c *conn) giveBack() {
-	c.hold.Release()
+	if c.taken && c.pool.stats.noteGivenBack() {
+		c.hold.ReleaseUnwanted()
+	} else {
+		c.hold.Release()
+	}
 	c.taken, c.hold, c.tx = false, ledger.Hold{}, nil
 }
 

@@ -1,7 +1,9 @@
 package sqlprof
 
 import (
+	"cmp"
 	"database/sql"
+	"math"
 	"reflect"
 	"sync"
 	"sync/atomic"
@@ -19,8 +21,10 @@ const (
 // poolStats follows a pool's limit and its count of waits. DB.Stats takes a lock that
 // database/sql may hold while it calls the driver, so it has a goroutine of its own.
 type poolStats struct {
-	db  *sql.DB
-	due atomic.Bool
+	db    *sql.DB
+	due   atomic.Bool
+	taken atomic.Int64 // connections that are out of the pool
+	ample atomic.Int64 // with no more than this many taken, nobody waits; 0 if in doubt
 
 	mu      sync.Mutex
 	reading chan struct{} // closed when the reading under way is done; nil if none is
@@ -30,8 +34,9 @@ type poolStats struct {
 	changed clock.Time // when waits was first seen at its value
 }
 
-// readSoon keeps changed near the truth while the pool is in use.
-func (s *poolStats) readSoon() {
+// noteTaken counts a connection as taken, and keeps the readings fresh while the pool is in use.
+func (s *poolStats) noteTaken() {
+	s.taken.Add(1)
 	if !s.due.Load() && s.due.CompareAndSwap(false, true) {
 		time.AfterFunc(readDelay, func() {
 			s.due.Store(false)
@@ -39,6 +44,9 @@ func (s *poolStats) readSoon() {
 		})
 	}
 }
+
+// noteGivenBack undoes noteTaken, and reports whether the pool had connections to spare.
+func (s *poolStats) noteGivenBack() (spare bool) { return s.taken.Add(-1) < s.ample.Load() }
 
 // refresh begins a reading if one is needed, and waits a while for it.
 func (s *poolStats) refresh() {
@@ -63,6 +71,11 @@ func (s *poolStats) read() {
 	defer s.mu.Unlock()
 	if s.limit = stats.MaxOpenConnections; s.waits != stats.WaitCount {
 		s.waits, s.changed = stats.WaitCount, clock.Now()
+	}
+	// A connection is known to be taken only once it is used, so the count can be low:
+	// half the limit leaves room for that, unless the pool has had waiters.
+	if s.ample.Store(0); s.waits == 0 || clock.Now()-s.changed > time.Minute {
+		s.ample.Store(int64(cmp.Or(s.limit, math.MaxInt) / 2))
 	}
 	close(s.reading)
 	s.reading = nil

@@ -28,6 +28,9 @@ const (
 	longestSpans = 128 // of the calls after those
 )
 
+// Cost is the time that the whole process has taken to record calls, holds and waits.
+var Cost clock.Meter
+
 // Log is one request's calls. Its methods are safe for concurrent use.
 type Log struct {
 	mu      sync.Mutex
@@ -87,7 +90,11 @@ type extraCall struct {
 }
 
 // Begin records the start of a call by the calling goroutine.
-func (l *Log) Begin(spec Spec) Call { return l.BeginAt(spec, clock.Now()) }
+func (l *Log) Begin(spec Spec) Call {
+	now := clock.Now()
+	defer Cost.Since(now)
+	return l.BeginAt(spec, now)
+}
 
 // BeginAt is Begin for a call that began earlier.
 func (l *Log) BeginAt(spec Spec, start clock.Time) Call {
@@ -136,6 +143,7 @@ func (c Call) EndLinked(err error, profile string) {
 		return
 	}
 	l, now := c.log, clock.Now()
+	defer Cost.Since(now)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {

@@ -72,7 +72,7 @@ func (l *Log) row(k key, room int) (i int, ok bool) {
 		}
 	} else {
 		for i := range l.rows {
-			if l.rows[i].key == k {
+			if l.rows[i].What == k.What && l.rows[i].key == k { // the first test is inlined
 				return i, true
 			}
 		}

@@ -74,7 +74,9 @@ func (l *Log) nest(c *openCall) bool {
 // BeginStacked is Begin for a wrapper that may have been installed twice, as a
 // RoundTripper may. It records nothing inside the same call, until that is Answered.
 func (l *Log) BeginStacked(spec Spec) Call {
-	return l.begin(&openCall{Spec: spec, start: clock.Now(), stacks: true})
+	now := clock.Now()
+	defer Cost.Since(now)
+	return l.begin(&openCall{Spec: spec, start: now, stacks: true})
 }
 
 // Answered says that the call has returned to its caller, and is open only for its

@@ -73,7 +73,8 @@ type Hold struct {
 
 // Hold records that u, or the calling goroutine if u is nil, holds a unit from now on.
 func (r *Resource) Hold(u *User) Hold {
-	h := openHold{user: u, place: callers.Here(), goroutine: label.GoroutineID(), from: clock.Now()}
+	h := openHold{from: clock.Now(), user: u, place: callers.Here(), goroutine: label.GoroutineID()}
+	defer calls.Cost.Since(h.from)
 	if r.pool != nil && u != nil {
 		u.leavePoolWait(h.goroutine)
 	}
@@ -101,45 +102,59 @@ func (r *Resource) Hold(u *User) Hold {
 	return Hold{r, s, slot, h.serial}
 }
 
-// get returns the hold if it is still open.
-func (h Hold) get() (openHold, bool) {
-	if h.shard == nil {
-		return openHold{}, false
-	}
-	h.shard.mu.Lock()
-	defer h.shard.mu.Unlock()
-	open := h.shard.open[h.slot]
-	return open, open.serial == h.serial
-}
-
 // Release ends the hold. Only the first call counts, on any goroutine and on any copy.
-func (h Hold) Release() {
-	open, ok := h.get()
-	if !ok {
+func (h Hold) Release() { h.release(0) }
+
+// ReleaseUnwanted is Release for a unit that nobody waits for. A brief hold then
+// kept nobody waiting for long, and is left out of the history.
+func (h Hold) ReleaseUnwanted() { h.release(notableHold) }
+
+func (h Hold) release(keepFrom time.Duration) {
+	s, now := h.shard, clock.Now()
+	if s == nil {
+		return
+	}
+	defer calls.Cost.Since(now)
+	s.mu.Lock()
+	open := s.open[h.slot]
+	done := open.serial != h.serial || now-open.from < keepFrom && h.vacate()
+	if s.mu.Unlock(); done {
 		return
 	}
 	// Outside the shard's lock, since this takes the request's.
-	past := open.until(clock.Now())
+	past := open.until(now)
 	if past.held >= notableHold && open.user != nil {
 		past.doing = open.user.doing(past.Range, open.goroutine)
 	}
 	if r := h.resource; r.pool == nil && !r.handedOn.Load() && label.GoroutineID() != open.goroutine {
 		r.handedOn.Store(true)
 	}
-	s := h.shard
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.open[h.slot].serial == h.serial {
-		s.open[h.slot], s.free = openHold{}, append(s.free, h.slot)
+	if h.vacate() {
 		s.past.add(&past)
 	}
+}
+
+// vacate frees the hold's slot, and reports whether it was open. The caller holds the shard's lock.
+func (h Hold) vacate() bool {
+	s := h.shard
+	if s.open[h.slot].serial != h.serial {
+		return false
+	}
+	s.open[h.slot], s.free = openHold{}, append(s.free, h.slot)
+	return true
 }
 
 // Holder describes an open hold as it is now, for a wait that was found
 // elsewhere. Held is left 0.
 func (h Hold) Holder() (holder evidence.Holder, ok bool) {
-	open, ok := h.get()
-	if !ok {
+	if h.shard == nil {
+		return holder, false
+	}
+	h.shard.mu.Lock()
+	open := h.shard.open[h.slot]
+	if h.shard.mu.Unlock(); open.serial != h.serial {
 		return holder, false
 	}
 	now := clock.Now()

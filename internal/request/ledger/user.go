@@ -120,6 +120,7 @@ func (r *Resource) Await(u *User) Wait {
 		return Wait{}
 	}
 	w := wait{Range: evidence.Range{From: clock.Now(), To: clock.Never}, resource: r, goroutine: label.GoroutineID()}
+	defer calls.Cost.Since(w.From)
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.request == nil {
@@ -157,6 +158,7 @@ func (w Wait) end(keepFrom time.Duration) {
 		return
 	}
 	now := clock.Now()
+	defer calls.Cost.Since(now)
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	for i := len(u.waits) - 1; i >= 0; i-- {

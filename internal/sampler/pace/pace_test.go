@@ -179,7 +179,7 @@ func TestWhichRequestsAreAtRisk(t *testing.T) {
 	} {
 		var got Survey
 		r := Request{Start: epoch - c.age, Threshold: threshold, Usual: c.usual, Stream: c.stream}
-		if c.want.Running = 1; got.Add(r, epoch) != (c.want.AtRisk == 1) || got != c.want || r.TooYoung(epoch) != (name == "young") {
+		if c.want.Running = 1; got.Add(r, epoch) != (c.want.AtRisk == 1) || got != c.want {
 			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
 		}
 	}

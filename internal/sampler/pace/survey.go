@@ -11,13 +11,10 @@ import (
 type Request struct {
 	Start     clock.Time
 	Threshold time.Duration
-	// What follows is its route's history, which is not needed while it is TooYoung.
+	// What follows is its route's history.
 	Usual  time.Duration // the 99th percentile of those that were not slow; 0 if unknown
 	Stream bool          // slow ones have been coming steadily
 }
-
-// TooYoung reports that the request cannot be at risk, whatever its route's history.
-func (r *Request) TooYoung(now clock.Time) bool { return now-r.Start < request.Suspicion(r.Threshold) }
 
 // Survey is the sum of one look at the running requests.
 type Survey struct {

@@ -13,11 +13,13 @@ import (
 )
 
 const (
-	readingGap    = 350 * time.Millisecond
-	calmDelaysGap = 10 * time.Second
-	memoryWindow  = 2 * time.Second
-	maxReadings   = 256
-	maxStalls     = 1024
+	readingGap = 350 * time.Millisecond
+	// The threads' delays take a file each, so they are read less often.
+	delaysGap, calmDelaysGap = time.Second, 10 * time.Second
+
+	memoryWindow = 2 * time.Second
+	maxReadings  = 256
+	maxStalls    = 1024
 	// Timers can be this late on a machine that is merely busy.
 	minStall = 150 * time.Millisecond
 	// A cgroup's quota stops the process for less than its period, usually 100 ms.
@@ -111,7 +113,7 @@ func (w *Watch) update(needed clock.Time) {
 	w.read(now)
 	n = len(w.readings)
 	throttled, before := n > 1 && w.readings[n-1].throttled > w.readings[n-2].throttled, w.delays
-	if age := now - w.delaysAt; late != nil || age > calmDelaysGap || atRisk && age > readingGap {
+	if age := now - w.delaysAt; late != nil || age > calmDelaysGap || atRisk && age > delaysGap {
 		w.delays, w.delaysAt = readDelays(tasks), now
 	}
 	for _, r := range late {

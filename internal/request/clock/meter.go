@@ -1,11 +1,8 @@
-package budget
+package clock
 
 import (
-	"math/rand/v2"
 	"sync/atomic"
 	"time"
-
-	"github.com/tailprof/tailprof/internal/request/clock"
 )
 
 const (
@@ -18,20 +15,15 @@ const (
 // of them. Its zero value is ready, and it is safe for concurrent use.
 type Meter struct{ total atomic.Int64 }
 
-// Start begins a stretch. Pass its result to Stop.
-func (*Meter) Start() clock.Time {
-	if rand.Uint32()%timedOneIn != 0 {
-		return 0
+// Since ends a stretch that began at start. A hash of start picks those that are
+// timed, so the others touch no memory.
+func (m *Meter) Since(start Time) {
+	if uint64(start)*0x9e3779b97f4a7c15 < 1<<64/timedOneIn {
+		m.add(start)
 	}
-	return clock.Now()
 }
 
-// Stop ends a stretch.
-func (m *Meter) Stop(start clock.Time) {
-	if start != 0 {
-		m.total.Add(int64(timedOneIn * min(clock.Now()-start, longestStretch)))
-	}
-}
+func (m *Meter) add(start Time) { m.total.Add(int64(timedOneIn * min(Now()-start, longestStretch))) }
 
 // Total returns the estimate.
 func (m *Meter) Total() time.Duration { return time.Duration(m.total.Load()) }
