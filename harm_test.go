@@ -21,4 +21,7 @@ func TestSavingGoesOnWhileTheLoggerBlocks(t *testing.T) {
 	if err := rig.Close(); err != nil {
 		t.Error(err)
 	}
+	if lost := rig.Status().Figures["dropped_logger_lines"]; lost == 0 {
+		t.Error("the lines that the logger never took are not counted")
+	}
 }

@@ -46,7 +46,7 @@ func New(config Config) (*Profiler, error) {
 // Close stops sampling and saves what is pending, within 5 s. A request that is
 // slow and still running is saved as far as it got. Requests may go on passing
 // through the middleware, unobserved. Further calls return the same result.
-func (p *Profiler) Close() error { return engine.Of(p).CloseAndFlush() }
+func (p *Profiler) Close() error { return engine.Of(p).Close() }
 
 // Handler serves /profiles: alone, under mux.Handle("/profiles/", ...), under
 // chi's Mount, or behind any other prefix. [Config.Authorize] guards it, and its

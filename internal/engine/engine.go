@@ -73,7 +73,6 @@ func New(s Settings) (*Engine, error) {
 	e.budget = budget.New(s.CPUBudget * process.CPUs() / (1 + burstShare))
 	e.groupPanics = e.stats.Counter("groupby_panics", "Calls of Config.GroupBy that panicked.")
 	e.publishFigures()
-	e.PublishHostFigures()
 	memory := memoryAllowance()
 	e.startRecorder(memory / 2)
 
@@ -136,12 +135,18 @@ func (e *Engine) startRecorder(maxBytes int64) {
 // Pipeline returns what saves the engine's slow requests.
 func (e *Engine) Pipeline() *capture.Pipeline { return e.pipeline }
 
-// Close stops the engine and saves what is pending.
+// Close stops the engine and saves what is pending. The logger gets a little of
+// the same time to catch up.
 func (e *Engine) Close() error {
 	if e.Off() {
 		return nil
 	}
-	return e.close()
+	start := time.Now()
+	err := e.close()
+	ctx, cancel := context.WithTimeout(context.Background(), min(time.Second, closeTimeout-time.Since(start)))
+	defer cancel()
+	e.settings.Log.Flush(ctx)
+	return err
 }
 
 func (e *Engine) shutDown(loopStopped <-chan struct{}, unregister func()) error {

@@ -22,6 +22,9 @@ func (e *Engine) publishFigures() {
 	e.stats.Gauge("cpu_budget_cpus", "CPU seconds that tailprof may take each second.", func() float64 { return e.budget.Rate() * (1 + burstShare) })
 	e.stats.Gauge("cpu_budget_level", "How full the budget's bucket is: 1 when full, below 0 in debt.", e.budget.Level)
 	e.stats.Gauge("running_requests", "Requests that are running now.", func() float64 { return float64(len(e.registry.Running(nil))) })
+	e.stats.Total("dropped_logger_lines", "Lines of tailprof's own that Config.Logger was too slow to take.", e.settings.Log.Dropped)
+	e.SilentStreams()
+	e.UnsampledStreams()
 	e.stats.Counter(MalformedDeadlines, "Deadline headers that were ignored because they could not be read.")
 }
 

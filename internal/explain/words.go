@@ -140,13 +140,7 @@ func at(site *report.Frame) string {
 func place(f *report.Frame) string { return fmt.Sprintf("%s:%d", path.Base(f.File), f.Line) }
 
 // function returns a function's name without its package's directory.
-func function(f *report.Frame) string {
-	pkg, rest := stack.Split(f.Func)
-	if pkg == "" {
-		return rest
-	}
-	return path.Base(pkg) + "." + rest
-}
+func function(f *report.Frame) string { return stack.Short(f.Func) }
 
 func duration(d time.Duration) string {
 	switch {

@@ -3,6 +3,7 @@
 package stack
 
 import (
+	"path"
 	"runtime"
 	"slices"
 	"strings"
@@ -135,4 +136,14 @@ func Split(name string) (pkg, rest string) {
 		return "", name
 	}
 	return name[:slash+dot], name[slash+dot+1:]
+}
+
+// Short returns a function's name without the folders of its package's path.
+func Short(name string) string {
+	pkg, _ := Split(name)
+	folders, last := path.Split(pkg)
+	if len(last) > 1 && last[0] == 'v' && strings.Trim(last[1:], "0123456789") == "" { // as in chi/v5
+		folders, _ = path.Split(strings.TrimSuffix(folders, "/"))
+	}
+	return name[len(folders):]
 }

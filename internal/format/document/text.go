@@ -132,12 +132,4 @@ func LaneName(lane report.Lane) string {
 }
 
 // ShortName returns a frame's name without the folders of its package's path.
-func ShortName(f *report.Frame) string {
-	name := FrameName(f)
-	pkg, _ := stack.Split(name)
-	folders, last := path.Split(pkg)
-	if len(last) > 1 && last[0] == 'v' && strings.Trim(last[1:], "0123456789") == "" { // as in chi/v5
-		folders, _ = path.Split(strings.TrimSuffix(folders, "/"))
-	}
-	return name[len(folders):]
-}
+func ShortName(f *report.Frame) string { return stack.Short(FrameName(f)) }
