@@ -177,7 +177,7 @@ func outweighs(s *sighting, capacity, waiters int) bool {
 	const bound = 5.3 // -ln(0.005)
 	share := float64(s.nearby) / float64(capacity)
 	excess := share - float64(s.waiting)/float64(max(waiters, 1))
-	return share >= 0.8 && excess > 0 && (2*float64(capacity)*excess*excess >= bound || s.waiting == 0 && s.nearby == capacity && s.Goroutine == 0)
+	return share >= 0.8 && excess > 0 && (2*float64(capacity)*excess*excess >= bound || s.waiting == 0 && s.Goroutine == 0)
 }
 
 // isStuck reports whether a lock can never come free: its holders wait for locks of which the same is true.

@@ -278,6 +278,8 @@ func TestBriefHoldersAreBlamedOnlyBeyondChance(t *testing.T) {
 		"it was seen only before the wait": {forPool().briefly(full).with(func(o *evidence.Observation) {
 			o.Start, o.Samples[0].Range = start+time.Second, between(1000, 2000)
 		}), "", turnsOfA},
+		"twice, and again after the wait": {
+			observe().then(200, awaiting(mutexA, lock)).then(150, running("shop.orders:2")).briefly(queue(mutexA, group(1, "a")...)), "probably GET /a in a", "probably held by GET /a id0 in a, which is sleeping at :1"},
 		"it was seen once": {once(queue(mutexA, group(1, "a")...)), "", turnsOfA},
 		"in a profile, which cannot tell how long it holds": {once(profiled), "probably GET /a in a", "probably " + byA},
 		"but waits there too":                               {once(waiting(profiled, map[string]int{"GET /a": 1, "GET /orders": 9})), "", turnsOfA},

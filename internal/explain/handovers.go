@@ -35,7 +35,7 @@ type turn struct {
 
 // turnsDuring appends the turns that others had during a wait, the latest first.
 func (b *builder) turnsDuring(turns []turn, w handedWait) []turn {
-	floor := max(w.part.Start, w.rec.From)
+	floor := w.part.Start
 	for waiter, wait := w.waiter, w.Span; handsOver(wait) && wait.To > floor && b.steps < maxSteps; {
 		t := turn{evidence.Range{From: wait.To, To: wait.To}, w.rec, wait.Waker, wait.Wake, false}
 		waiter, wait = b.startOf(&t, waiter, wait, floor)

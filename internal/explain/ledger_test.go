@@ -30,8 +30,8 @@ func TestCulpritByLedger(t *testing.T) {
 	iterating := holds("GET /export", 2, time.Second)
 	iterating.Call, iterating.Doing = &report.Call{Kind: "sql", What: "SELECT 1"}, blocked("shop.convert:7"+asleep)
 	outsider := evidence.Holder{Name: "psql", Session: "pid 7, idle in transaction", Held: time.Second, Longest: time.Second, Call: &report.Call{Kind: "sql", What: "LOCK t"}}
-	alsoStuck, napping := holds("GET /cart", 1, time.Second), holds("GET /cart", 3.9, 5*ms)
-	alsoStuck.Deadlock, napping.Doing = true, blocked("shop.convert:7"+asleep)
+	alsoStuck, brisk := holds("GET /cart", 1, time.Second), holds("GET /cart", 3.9, 5*ms)
+	alsoStuck.Deadlock, brisk.Doing = true, blocked("shop.convert:7"+asleep)
 	job := func(units float64, longest time.Duration) evidence.Holder {
 		h := holds("", units, longest)
 		h.Goroutine = 9
@@ -44,7 +44,7 @@ func TestCulpritByLedger(t *testing.T) {
 		"or hardly":                         {waited(0, "", holds("GET /a", 0.2, time.Second)), "", ""},
 		"one of two":                        {waited(2, "", holds("GET /a", 1.5, time.Second)), "GET /a in take", "held by GET /a" + taken},
 		"middling holds that leave room":    {waited(4, "", holds("GET /cart", 3, 20*ms)), "", "the requests take turns"},
-		"short holds that leave none":       {waited(4, "", napping), "", "the requests take turns, each mostly sleeping at :7"},
+		"short holds that leave none":       {waited(4, "", brisk), "", "the requests take turns, each mostly sleeping at :7"},
 		"a job":                             {waited(1, "", job(1, time.Second)), "take", "held by goroutine 9 in take" + taken},
 		"jobs at once":                      {waited(2, "", job(2, time.Hour)), "take", "both are held by goroutines in take" + taken},
 		"jobs in a row":                     {waited(1, "", job(1, 500*ms)), "take", "held by goroutines in take" + taken},

@@ -69,6 +69,28 @@ func TestRunningWithoutAStackBorrowsOnlyFromTheSameSpellOfWork(t *testing.T) {
 	}
 }
 
+func TestWhoseWorkStandsInForAMissingStack(t *testing.T) {
+	nap, unread, numbered := blocked("shop.home:1"+asleep), running(""), child(running(""))
+	numbered.ID = 1
+	checkStories(t, func(rep *report.Report) string { return story(allIntervals(rep)) }, map[string]storyCase{
+		"a callback from C, even if it waits": {observe().then(10, blocked("shop.home:1 runtime.cgocallback shop.a:1"+asleep)).then(10, unread), "home>a 20"},
+		"not a child's for the handler":       {observe().then(10, nap, child(running("shop.a:1"))).then(10, unread), "home 10, [unsampled] 10, a 10"},
+		"nor a thread's for a goroutine":      {observe().then(10, nap, thread(1, running("spin@libz"))).then(10, nap, numbered), "home 20, spin 10, [unsampled] 10"},
+		"nobody's for a child with no id":     {observe().then(10, nap, child(unread)), "home 10, [unsampled] 10"},
+		"and no child is the handler":         {observe().then(10, napping("a")), "[unobserved] 10, a 10"},
+	})
+}
+
+func TestOnlyRunningGoCodeIsStarved(t *testing.T) {
+	for _, g := range []evidence.Goroutine{blocked("shop.home:1" + asleep), running("shop.home:1 deflate@libz")} {
+		w := observe().then(100, g)
+		w.Samples[0].Starved = 0.5
+		if got := build(t, &w.recording).Critical; len(got) != 1 || got[0].State != g.State {
+			t.Errorf("%+v", got)
+		}
+	}
+}
+
 func TestInstantSharesOneSampleAmongTheChildren(t *testing.T) {
 	s := evidence.Sample{Range: evidence.Range{To: 100}, Goroutines: []evidence.Goroutine{
 		blocked("shop.home:1" + inGroup), child(blocked("shop.a:1" + asleep)), child(running("shop.b:1")),

@@ -52,6 +52,26 @@ func (tr *trace) sleep(goroutine uint64, from, to time.Duration, stack string) *
 	return tr.wait(goroutine, from, to, evidence.Sleep, stack+asleep, 0, "")
 }
 
+// preempt adds a sample of a running goroutine's work.
+func (tr *trace) preempt(goroutine uint64, at time.Duration, stack string) *trace {
+	return tr.event(goroutine, at, evidence.Preempted, stack).event(goroutine, at+1, evidence.Running, "")
+}
+
+func (tr *trace) exit(goroutine uint64, at time.Duration) *trace {
+	return tr.event(goroutine, at, evidence.Gone, "")
+}
+
+// born adds a birth. They must come in order of both goroutine and parent.
+func (tr *trace) born(goroutine, parent uint64, at time.Duration) *trace {
+	tr.ByParent, tr.Births = append(tr.ByParent, int32(len(tr.Births))), append(tr.Births, evidence.Birth{Goroutine: goroutine, Parent: parent, At: start + at})
+	return tr
+}
+
+func (tr *trace) owned(goroutine uint64, id, name string) *trace {
+	tr.Owners = append(tr.Owners, evidence.Owner{Goroutine: goroutine, Range: between(-100, 2000), ID: id, Name: name})
+	return tr
+}
+
 // of returns the observation of a request that the trace covers.
 func (tr *trace) of(duration time.Duration) *written {
 	for _, id := range slices.Sorted(maps.Keys(tr.events)) {
@@ -82,6 +102,45 @@ func TestManyRoundTripsAreCountedAndBlameNobody(t *testing.T) {
 	if !strings.Contains(rep.Verdict, "in 5000 waits of about 10 µs") || rep.Culprit != "" || len(rep.Critical) > 1500 || timeIn(rep.Critical, "chanrecv1") != 50*ms {
 		t.Errorf("%d intervals, culprit %q: %s", len(rep.Critical), rep.Culprit, rep.Verdict)
 	}
+}
+
+func TestNoteSaysWhatTheRecorderMissed(t *testing.T) {
+	traced := func() *written {
+		return afterSleeps(1000).with(func(o *evidence.Observation) { o.Trace = newTrace().of(second).Trace })
+	}
+	because := func(o *evidence.Observation) { o.Trace.Missing = "it was busy" }
+	checkStories(t, func(rep *report.Report) string { return strings.Join(rep.Notes, " ") }, map[string]storyCase{
+		"all":               {afterSleeps(1000).with(because), "The recorder did not run, so times come from samples: it was busy."},
+		"nothing":           {traced().with(because), ""},
+		"the start":         {traced().earlier(200), "The recorder began 200ms into the request; the time before comes from samples."},
+		"for a known cause": {traced().earlier(200).with(because), "The recorder missed 200ms of the request, which comes from samples: it was busy."},
+	})
+}
+
+func TestSystemCallIsNamed(t *testing.T) {
+	for stack, want := range map[string]string{
+		"syscall.Fsync syscall.Syscall": "Fsync", "shop._Cfunc_f": "cgo", "shop._C2func_f": "cgo", "runtime.cgocall": "cgo",
+	} {
+		w := newTrace().event(handlerID, 0, evidence.Syscall, "shop.orders:1 "+stack).of(second)
+		if got := build(t, &w.recording).Critical[0].Reason; got != want {
+			t.Errorf("%s: got %q, want %q", stack, got, want)
+		}
+	}
+}
+
+func TestSamplesFillInWhatATraceLacks(t *testing.T) {
+	const call = "shop.orders:1 runtime.cgocall"
+	in := func(stack string, g evidence.Goroutine) *written {
+		return newTrace().event(handlerID, 0, evidence.Syscall, stack).of(second).sampled(400, 500, g)
+	}
+	checkStories(t, func(rep *report.Report) string { return story(rep.Lanes[0].Intervals) }, map[string]storyCase{
+		"a stack":                      {in("", blocked("shop.a:1"+asleep)), "[unobserved] 400, a 100, [unobserved] 500"},
+		"native code, a little beyond": {in(call, running(call+" deflate@libz")), "orders 350, orders>deflate 200, orders 450"},
+		"not in a system call":         {in("shop.orders:1 runtime.read", running(call+" deflate@libz")), "orders 1000"},
+		"nor of another call":          {in(call, running("shop.a:1 runtime.cgocall deflate@libz")), "orders 1000"},
+		"nor of another thread":        {in(call, thread(1, running(call+" deflate@libz"))), "orders 1000"},
+		"nor Go code":                  {in(call, running("shop.orders:1 shop.a:1")), "orders 1000"},
+	})
 }
 
 // BenchmarkRoundTrips shows that a report's time is near linear in its input.

@@ -1,6 +1,7 @@
 package explain_test
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -72,6 +73,20 @@ func child(g evidence.Goroutine) evidence.Goroutine {
 	return g
 }
 
+func thread(id uint64, g evidence.Goroutine) evidence.Goroutine {
+	g.Role, g.ID, g.Thread = report.Thread, id, "pool"
+	return g
+}
+
+func attached(g evidence.Goroutine) evidence.Goroutine {
+	g.Role = report.Attached
+	return g
+}
+
+func napping(function string) evidence.Goroutine {
+	return child(blocked("shop." + function + ":1" + asleep))
+}
+
 // written builds an observation of GET /orders, a sample after the other.
 type written struct{ recording }
 
@@ -108,6 +123,17 @@ func (w *written) with(change func(*evidence.Observation)) *written {
 	return w
 }
 
+// knowing adds children whose ids samples gave.
+func (w *written) knowing(children ...uint64) *written {
+	w.Children = children
+	return w
+}
+
+func (w *written) lent(goroutine uint64, from, to int) *written {
+	w.Attachments = append(w.Attachments, evidence.Attachment{Goroutine: goroutine, Range: between(from, to)})
+	return w
+}
+
 var brief = strings.NewReplacer("shop.go", "", "shop.", "").Replace
 
 // verdicts checks the verdict of each observation, in which "shop." is left out.
@@ -135,4 +161,54 @@ func allIntervals(rep *report.Report) (all []report.Interval) {
 		all = append(all, lane.Intervals...)
 	}
 	return all
+}
+
+// story tells intervals in order, by their frames outside libraries and their milliseconds.
+func story(intervals []report.Interval) string {
+	var names, told []string
+	var totals []time.Duration
+	for _, iv := range intervals {
+		var frames []string
+		for _, f := range iv.Stack {
+			if f.File != "lib@v1/lib.go" || f.Module != "" {
+				frames = append(frames, brief(f.Func))
+			}
+		}
+		if iv.Duration() < ms/10 {
+			continue
+		}
+		if name := strings.Join(frames, ">"); len(names) == 0 || names[len(names)-1] != name {
+			names, totals = append(names, name), append(totals, 0)
+		}
+		totals[len(totals)-1] += iv.Duration() * time.Duration(1+iv.Alike)
+	}
+	for i, name := range names {
+		told = append(told, fmt.Sprint(name, " ", totals[i].Round(ms).Milliseconds()))
+	}
+	return strings.Join(told, ", ")
+}
+
+type storyCase struct {
+	*written
+	want string
+}
+
+func checkStories(t *testing.T, tell func(*report.Report) string, cases map[string]storyCase) {
+	t.Helper()
+	for name, c := range cases {
+		if got := tell(build(t, &c.recording)); got != c.want {
+			t.Errorf("%s:\ngot  %s\nwant %s", name, got, c.want)
+		}
+	}
+}
+
+func criticalPath(rep *report.Report) string { return story(rep.Critical) }
+
+// otherLanes tells the lanes after the handler's, each with its id.
+func otherLanes(rep *report.Report) string {
+	var told []string
+	for _, lane := range rep.Lanes[1:] {
+		told = append(told, fmt.Sprint(lane.ID, ": ", story(lane.Intervals)))
+	}
+	return strings.Join(told, "; ")
 }
