@@ -19,7 +19,7 @@ func TestRunningTimeGetsTheStackOfItsOwnWork(t *testing.T) {
 		return newTrace().sleep(h, 0, 10*ms, "shop.orders:1").preempt(h, 15*ms, work).sleep(h, 20*ms, 30*ms, "shop.orders:1").sleep(h, 30*ms+while, 50*ms, next).of(40*ms + while)
 	}
 	profiled := runs().event(h, 20*ms, evidence.Assisting, "shop.gc:1").event(h, 30*ms, evidence.Running, "").sleep(h, 40*ms, 50*ms, "shop.nap:1")
-	for i, stack := range []string{"shop.a:1", "", "shop.assisting:1", "", "shop.asleep:1", "shop.b:1"} {
+	for i, stack := range []string{"shop.a:1", "", "shop.assisting:1", "", "shop.asleep:1", "", "shop.b:1"} {
 		if stack != "" {
 			profiled.CPUSamples = append(profiled.CPUSamples, evidence.CPUSample{Goroutine: h, At: start + time.Duration(10*i+5)*ms, Stack: profiled.stack(stack)})
 		}
@@ -29,7 +29,7 @@ func TestRunningTimeGetsTheStackOfItsOwnWork(t *testing.T) {
 		"the nearest preemption, even across an assist": {
 			runs().preempt(h, 10*ms, "shop.a:1").preempt(h, 30*ms, "").event(h, 60*ms, evidence.Assisting, "shop.gc:1").event(h, 70*ms, evidence.Running, "").preempt(h, 90*ms, "shop.b:1").of(100 * ms),
 			"a 50, b 10, gc 10, b 30"},
-		"the CPU profiler's samples while it ran": {profiled.of(60 * ms), "a 20, gc 10, a 10, nap 10, b 10"},
+		"the CPU profiler's samples while it ran": {profiled.of(70 * ms), "a 20, gc 10, a 10, nap 10, b 20"},
 
 		"a burst between the same waits":      {again(a, "shop.orders:1", 900*us), "orders 10, orders>a 10, orders 10, orders>a 1, orders 10"},
 		"a short one between others":          {again(a, "shop.orders:2", 900*us), "orders 10, orders>a 10, orders 10, orders>[unsampled] 1, orders 10"},

@@ -32,6 +32,7 @@ func TestTracedWaitIsContinuedInWhoeverEndedIt(t *testing.T) {
 	ended := func(reason evidence.Reason, wait string) *written {
 		return newTrace().wait(handlerID, 0, second, reason, "shop.orders:1"+wait, 8, "shop.a:2"+unlock).born(8, handlerID, 0).sleep(8, 0, second, "shop.a:1").of(second)
 	}
+	stackless := newTrace().wait(handlerID, 0, second, evidence.Unknown, "", 8, "shop.a:2"+unlock).born(8, handlerID, 0).sleep(8, 0, second, "shop.a:1")
 	nested := answered(8).born(8, handlerID, 0).born(9, handlerID, 0).wait(8, 0, second-us, evidence.ChanReceive, "shop.a:1"+inChan, 9, "shop.b:2"+send)
 	checkStories(t, criticalPath, map[string]storyCase{
 		"a child":                        {ended(evidence.WaitGroup, inGroup), "orders>a 1000"},
@@ -42,6 +43,7 @@ func TestTracedWaitIsContinuedInWhoeverEndedIt(t *testing.T) {
 		"nor the handler":                {nested.sleep(9, 600*ms, second, "shop.b:1").of(second), "orders>a 600, orders>a>b 400"},
 		"not a wait for a pool":          {ended(evidence.Select, inPool), "orders 1000"},
 		"nor for a mutex in a library":   {ended(evidence.Mutex, " database/sql.(*DB).query"+inMutex), "orders 1000"},
+		"nor one with no stack":          {stackless.of(second).sampled(0, 1000, blocked(lock)), "orders 1000"},
 		"nor for the collector to start": {ended(evidence.Semaphore, " runtime.gcStart"), "orders 1000"},
 	})
 }

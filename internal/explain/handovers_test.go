@@ -98,6 +98,10 @@ func TestTrailGoesOnAtAWaiterThatLostARace(t *testing.T) {
 		}
 		return tr.wait(8, 700*ms+50*us, second-10*us, reason, lock, 9, "shop.newcomer:3"+unlock).of(second)
 	}
+	beside := func(tr *trace) {
+		tr.events[9][0].At += 900 * ms
+		tr.wait(6, 0, 800*ms, evidence.Mutex, lock, 5, "shop.other:3"+unlock).sleep(5, 0, 800*ms-us, "shop.other:2")
+	}
 	works := func(tr *trace) {
 		for i := range time.Duration(8) {
 			tr.preempt(8, 700*ms+(i+1)*us, "shop.orders:2")
@@ -105,6 +109,7 @@ func TestTrailGoesOnAtAWaiterThatLostARace(t *testing.T) {
 	}
 	checkStories(t, heldLongest, map[string]storyCase{
 		"it queued again at once": {race(evidence.Mutex, lock, nil), "10 for 700"},
+		"whoever else was ahead":  {race(evidence.Mutex, lock, beside), "10 for 700"},
 		"after another wait":      {race(evidence.Mutex, "shop.orders:5"+inMutex, nil), "9 for 1000"},
 		"after a system call":     {race(evidence.Mutex, lock, func(tr *trace) { tr.event(8, 700*ms+us, evidence.Syscall, lock) }), "9 for 1000"},
 		"after much work":         {race(evidence.Mutex, lock, works), "9 for 1000"},
@@ -119,23 +124,28 @@ func TestTrailGoesOnAtTheWaiterAhead(t *testing.T) {
 		return newTrace().wait(handlerID, 100*ms, second, evidence.Mutex, lock, 8, "shop.newcomer:3"+unlock).sleep(8, since, second-us, "shop.newcomer:2").
 			wait(6, from, 500*ms, evidence.Mutex, stack, 9, "shop.job:3"+unlock).sleep(9, 0, 500*ms-us, "shop.job:2")
 	}
-	crowded := ahead(990*ms, lock, 50*ms)
-	for i := range uint64(256) {
-		crowded.wait(100+i, 0, 600*ms+time.Duration(i), evidence.Mutex, "", 5, "shop.other:6"+unlock)
+	beforeOthers := func(n uint64) *written {
+		tr := ahead(990*ms, lock, 50*ms)
+		for i := range n {
+			tr.wait(100+i, 0, 600*ms+time.Duration(i), evidence.Mutex, "", 5, "shop.other:6"+unlock)
+		}
+		return tr.of(second)
 	}
 	checkStories(t, heldLongest, map[string]storyCase{
 		"at the same line":                   {ahead(990*ms, lock, 50*ms).of(second), "9 for 400"},
+		"before 255 other handovers":         {beforeOthers(255), "9 for 400"},
+		"not before more":                    {beforeOthers(256), "nobody"},
 		"not at another":                     {ahead(990*ms, "shop.orders:5"+inMutex, 50*ms).of(second), "nobody"},
 		"nor one that came later":            {ahead(990*ms, lock, 150*ms).of(second), "nobody"},
-		"nor behind very many others":        {crowded.of(second), "nobody"},
 		"nor if the holder had it all along": {ahead(0, lock, 50*ms).of(second), "8 for 900"},
 	})
 }
 
 func TestWhereATrailEnds(t *testing.T) {
 	// Goroutine 8 only passes on what it waited for, having waited for a CPU in between.
-	through := func(wake string) *written {
-		tr := behind(8, "shop.serve:1 shop.orders:3").sleep(9, 0, second-30*us, "shop.job:2").wait(8, 0, second-20*us, evidence.Mutex, lock, 9, "shop.job:3"+wake)
+	through := func(reason evidence.Reason, wake string) *written {
+		tr := newTrace().wait(handlerID, 0, second, reason, lock, 8, "shop.serve:1 shop.orders:3"+unlock).
+			sleep(9, 0, second-30*us, "shop.job:2").wait(8, 0, second-20*us, reason, lock, 9, "shop.job:3"+wake)
 		tr.events[8][1].State, tr.Handovers = evidence.Woken, nil
 		return tr.event(8, second-10*us, evidence.Running, "").of(second)
 	}
@@ -144,8 +154,9 @@ func TestWhereATrailEnds(t *testing.T) {
 		busy.sleep(9, 20*i*us, (20*i+10)*us, "shop.job:2")
 	}
 	checkStories(t, heldLongest, map[string]storyCase{
-		"not at a wait for a CPU":      {through(unlock), "9 for 1000"},
-		"at a wait that was cancelled": {through(" context.(*cancelCtx).cancel"), "nobody"},
-		"after 50,000 events":          {busy.of(second), "9 for 500"},
+		"not at a wait for a CPU":       {through(evidence.Mutex, unlock), "9 for 1000"},
+		"also if the reason is unknown": {through(evidence.Unknown, unlock), "9 for 1000"},
+		"at a wait that was cancelled":  {through(evidence.Mutex, " context.(*cancelCtx).cancel"), "nobody"},
+		"after 50,000 events":           {busy.of(second), "9 for 500"},
 	})
 }

@@ -44,12 +44,17 @@ func TestEachGoroutineIsInOneLane(t *testing.T) {
 	known := func() *written {
 		return answered(0).sleep(8, 0, second, "shop.a:1").exit(8, second).of(second).knowing(8)
 	}
+	inTwo := func(o *evidence.Observation) {
+		both := append(o.Trace.Recordings, o.Trace.Recordings[0])
+		both[0].To, both[1].From, o.Trace.Recordings = start+500*ms, start+500*ms, both
+	}
 	childless := func() *written { return answered(0).of(second) }
 	checkStories(t, otherLanes, map[string]storyCase{
 		"one that is older than the recording": {known().earlier(500, h, a), "8: a 1500"},
 		"which of two is unknown":              {known().earlier(500, h, two), "0: a 1000; 8: a 1000"},
 		"also at two lines":                    {known().earlier(500, h, a, elsewhere), "0: a 500; 0: a 500; 8: a 1000"},
 		"one in another role":                  {known().earlier(500, h, attached(a)), "0: a 500; 8: a 1000"},
+		"one in recordings that touch":         {known().with(inTwo).sampled(0, 1000, h, b), "8: a 1000"},
 		"one after the recording":              {known().then(501, h, a), "8: a 1000; 0: a 500"},
 
 		"an older one with no id":         {childless().earlier(500, h).sampled(0, 1000, h, a), "0: a 1000"},
