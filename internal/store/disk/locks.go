@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"time"
 
@@ -33,13 +34,24 @@ func isAlive(path string) bool {
 	return err == nil && !free
 }
 
+// lockMode is read-only where that can be locked, since a file that is open for
+// writing keeps the host from remounting its disk read-only. NFS refuses such a
+// lock, and package flock then opens the file again for writing.
+func lockMode() int {
+	switch runtime.GOOS {
+	case "aix", "illumos", "solaris":
+		return os.O_RDWR
+	}
+	return os.O_RDONLY
+}
+
 func acquire(ctx context.Context, path string) (*flock.Flock, error) {
 	if err := checkRegular(path); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, lockPatience)
 	defer cancel()
-	lock := flock.New(path, flock.SetFlag(os.O_CREATE|os.O_RDWR|noSurprises))
+	lock := flock.New(path, flock.SetFlag(os.O_CREATE|lockMode()|noSurprises))
 	if _, err := lock.TryLockContext(ctx, lockPoll); errors.Is(err, context.DeadlineExceeded) {
 		return nil, fmt.Errorf("another process has held %s for %v", path, lockPatience)
 	} else if err != nil {
