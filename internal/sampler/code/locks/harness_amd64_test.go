@@ -110,7 +110,11 @@ func holding(locks string) {
 func parkUntilChecked() { <-resume }
 
 // start runs f on a new goroutine. done is closed when it ends.
-func start(f func()) (g uintptr, done chan struct{}) {
+func start(t testing.TB, f func()) (g uintptr, done chan struct{}) {
+	// Before f runs, or it would keep its locks, some of which are global.
+	if label.G() == 0 {
+		t.Skip("this build cannot find a goroutine's stack")
+	}
 	started := make(chan uintptr, 1)
 	done = make(chan struct{})
 	go func() {
@@ -125,9 +129,6 @@ func start(f func()) (g uintptr, done chan struct{}) {
 // name, and returns its frames.
 func parked(t testing.TB, g uintptr, part string) []Frame {
 	t.Helper()
-	if g == 0 {
-		t.Skip("this build cannot find a goroutine's stack")
-	}
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(100 * time.Microsecond) {
 		frames := walk(g)
 		if slices.ContainsFunc(frames, func(f Frame) bool { return strings.Contains(strings.Join(code.NamesAt(f.PC-1), " "), part) }) && slices.Equal(frames, walk(g)) {

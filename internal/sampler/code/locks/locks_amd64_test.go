@@ -22,7 +22,7 @@ func TestHeld(t *testing.T) {
 	for _, shape := range shapes {
 		t.Run(nameOf(shape), func(t *testing.T) {
 			w := newWorld()
-			g, done := start(func() { shape(w) })
+			g, done := start(t, func() { shape(w) })
 			for pause := 1; ; pause++ {
 				select {
 				case want := <-claims:
@@ -111,7 +111,7 @@ func TestAwaited(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			w := newWorld()
 			unblock := c.block(w)
-			g, done := start(func() { c.wait(w) })
+			g, done := start(t, func() { c.wait(w) })
 			parked(t, g, "TestAwaited")
 			if c.name == "cond" {
 				w.a.Lock() // so that only the code can tell that it let go
@@ -155,7 +155,7 @@ func TestCallers(t *testing.T) {
 	}
 
 	w.a.Lock()
-	g, done := start(w.begin)
+	g, done := start(t, w.begin)
 	frames := parked(t, g, "begin")
 	for i := range frames {
 		frames[i].FP = 0
@@ -233,7 +233,7 @@ func profileOfLocking(t *testing.T) string {
 func BenchmarkHeld(b *testing.B) {
 	for _, shape := range []func(*world){notALocker, channelQueue, deferred} {
 		b.Run(nameOf(shape), func(b *testing.B) {
-			g, done := start(func() { shape(newWorld()) })
+			g, done := start(b, func() { shape(newWorld()) })
 			<-claims
 			frames := parked(b, g, "parkUntilChecked")
 			for settled(frames); b.Loop(); {

@@ -275,7 +275,8 @@ func tryLockFails(w *world) {
 //
 //go:noinline
 func elsewhere(f func()) {
-	_, done := start(f)
+	done := make(chan struct{})
+	go func() { defer close(done); f() }()
 	<-done
 }
 
