@@ -2,7 +2,6 @@ package tailprof_test
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"runtime"
 	"slices"
@@ -15,6 +14,7 @@ import (
 	"github.com/tailprof/tailprof"
 	"github.com/tailprof/tailprof/execctx"
 	"github.com/tailprof/tailprof/internal/sampler/snapshot"
+	"github.com/tailprof/tailprof/internal/testutil/fakesql"
 	"github.com/tailprof/tailprof/internal/testutil/proftest"
 )
 
@@ -100,8 +100,7 @@ func TestRouteThatLeakedATransactionIsNamedAfterItHasEnded(t *testing.T) {
 	if err := snapshot.CanRead(); err != nil {
 		t.Skip(err)
 	}
-	rig, db := proftest.Start(t, brisk()), sql.OpenDB(idleDriver{})
-	db.SetMaxOpenConns(2)
+	rig, db := proftest.Start(t, brisk()), fakesql.Open(2)
 	for range 2 {
 		job(rig, "report", func(context.Context) { _, _ = db.BeginTx(t.Context(), nil) })
 	}

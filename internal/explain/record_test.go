@@ -3,7 +3,6 @@ package explain_test
 import (
 	"context"
 	"database/sql"
-	"database/sql/driver"
 	"flag"
 	"net"
 	"net/http"
@@ -18,6 +17,7 @@ import (
 	"github.com/tailprof/tailprof/internal/engine"
 	"github.com/tailprof/tailprof/internal/label"
 	"github.com/tailprof/tailprof/internal/request/evidence"
+	"github.com/tailprof/tailprof/internal/testutil/fakesql"
 	"github.com/tailprof/tailprof/internal/testutil/nativetest"
 	"github.com/tailprof/tailprof/internal/testutil/proftest"
 	"github.com/tailprof/tailprof/internal/testutil/reporttest"
@@ -133,7 +133,7 @@ var (
 	mu, inner sync.Mutex
 	rw        sync.RWMutex
 	slots     = make(chan int, 1)
-	pool      = sync.OnceValue(func() *sql.DB { db := sql.OpenDB(database{}); db.SetMaxOpenConns(1); return db })
+	pool      = sync.OnceValue(func() *sql.DB { return fakesql.Open(1) })
 )
 
 func locked(f func()) {
@@ -173,15 +173,6 @@ func lockBoth(first, second *sync.Mutex, both *sync.WaitGroup) {
 	second.Lock()
 	defer second.Unlock()
 }
-
-type database struct{ driver.Conn }
-
-func (d database) Connect(context.Context) (driver.Conn, error) { return d, nil }
-func (database) Driver() driver.Driver                          { return nil }
-
-func (d database) Begin() (driver.Tx, error) { return d, nil }
-func (database) Commit() error               { return nil }
-func (database) Rollback() error             { return nil }
 
 func connected(f func()) {
 	conn, _ := pool().Conn(context.Background())

@@ -3,7 +3,6 @@ package census
 import (
 	"context"
 	"database/sql"
-	"database/sql/driver"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -19,6 +18,7 @@ import (
 	"github.com/tailprof/tailprof/internal/request/evidence"
 	"github.com/tailprof/tailprof/internal/sampler/snapshot"
 	"github.com/tailprof/tailprof/internal/stack"
+	"github.com/tailprof/tailprof/internal/testutil/fakesql"
 )
 
 // world is goroutines that work for named requests, until the test ends.
@@ -136,39 +136,15 @@ func TestReadLockTakenTwice(t *testing.T) {
 	w.expect(reader, 0, "reader×1 took it in .read, awaits it; writer×1 took it in .write, queued, awaits it")
 }
 
-// database's statements last until the test ends.
-type database struct {
-	driver.Conn
-	driver.Tx
-	driver.Rows
-	end <-chan struct{}
-}
-
-func (d database) Connect(context.Context) (driver.Conn, error) { return d, nil }
-func (d database) Driver() driver.Driver                        { return nil }
-func (d database) Begin() (driver.Tx, error)                    { return d, nil }
-func (d database) Rollback() error                              { return nil }
-func (d database) Close() error                                 { return nil }
-
-func (d database) QueryContext(context.Context, string, []driver.NamedValue) (driver.Rows, error) {
-	return d, nil
-}
-
-func (d database) ExecContext(context.Context, string, []driver.NamedValue) (driver.Result, error) {
-	<-d.end
-	return driver.ResultNoRows, nil
-}
-
 func TestHoldersOfOneSQLPoolAmongTwo(t *testing.T) {
 	w, ctx := newWorld(t), t.Context()
-	this, other := sql.OpenDB(database{end: ctx.Done()}), sql.OpenDB(database{end: ctx.Done()})
-	this.SetMaxOpenConns(5)
+	this, other := fakesql.Open(5), fakesql.Open(0)
 	for name, db := range map[string]*sql.DB{"": this, "other ": other} {
-		w.start(name+"statement", func(ready func()) { ready(); _, _ = db.ExecContext(ctx, "") })
+		w.start(name+"statement", func(ready func()) { ready(); _, _ = db.ExecContext(ctx, fakesql.Hang) })
 		w.start(name+"transaction", func(ready func()) {
 			tx, _ := db.BeginTx(ctx, nil)
 			ready()
-			_, _ = tx.ExecContext(ctx, "")
+			_, _ = tx.ExecContext(ctx, fakesql.Hang)
 		})
 		w.start(name+"leak", func(ready func()) {
 			_, _ = db.QueryContext(ctx, "")
