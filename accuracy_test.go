@@ -63,6 +63,7 @@ func fourPhases(t testing.TB, config tailprof.Config) (float64, error) {
 	return float64(overlap) / float64(total-rep.Process.Stalled), proftest.Near("the handler view", time.Duration(profile.Total()), total, 0.02)
 }
 
+// Retried, since its subject is real time: how exact a profile of one second is.
 func TestFourPhasesOverlapTheTruth(t *testing.T) {
 	for _, c := range []struct {
 		idle int

@@ -26,9 +26,10 @@ import (
 func TestConcurrentRequestsShareNoSamples(t *testing.T) {
 	bothSources(t, func(t *testing.T, rig *proftest.Rig) error {
 		work := map[string]func(context.Context){"/sleepABeat": sleepABeat, "/waitForMutex": waitForMutex}
+		took := map[string]chan time.Duration{"/sleepABeat": make(chan time.Duration, 1), "/waitForMutex": make(chan time.Duration, 1)}
 		url := rig.Serve(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 			var child sync.WaitGroup
-			child.Go(func() { work[r.URL.Path](r.Context()) })
+			child.Go(func() { took[r.URL.Path] <- dwell(r.Context(), rig, r.URL.Path[1:], work[r.URL.Path]) })
 			child.Wait()
 		}))
 		var clients sync.WaitGroup
@@ -42,7 +43,7 @@ func TestConcurrentRequestsShareNoSamples(t *testing.T) {
 			all := rep.Profile(report.AllView)
 			for path := range work {
 				if path == rep.Path {
-					errs = append(errs, proftest.Near(path, proftest.Under(all, path[1:]), beat, 0.15))
+					errs = append(errs, covers(rep, report.AllView, path[1:], <-took[path]))
 				} else if err := absent(all, path[1:]); err != nil {
 					t.Error(err)
 				}
@@ -56,7 +57,7 @@ func TestParallelChildrenCountOnce(t *testing.T) {
 	bothSources(t, func(_ *testing.T, rig *proftest.Rig) error {
 		var took time.Duration
 		rep := rig.Profile(func(ctx context.Context) {
-			took = timed(func() {
+			took = rig.Dwell("sleepABeat", func() {
 				var children sync.WaitGroup
 				for range 10 {
 					children.Go(func() { sleepABeat(ctx) })
@@ -64,13 +65,12 @@ func TestParallelChildrenCountOnce(t *testing.T) {
 				children.Wait()
 			})
 		})
-		critical, handler := rep.Profile(report.CriticalView), rep.Profile(report.HandlerView)
 		return errors.Join(
-			proftest.Near("the critical view", time.Duration(critical.Total()), took, 0.02),
-			proftest.Near("the children on the critical path", proftest.Under(critical, "sleepABeat"), took, 0.1),
-			proftest.Near("the handler's wait", proftest.Under(handler, "WaitGroup).Wait"), took, 0.1),
-			absent(handler, "sleepABeat"),
-			proftest.Near("all children", proftest.Under(rep.Profile(report.AllView), "sleepABeat"), 10*took, 0.1),
+			proftest.Near("the critical view", time.Duration(rep.Profile(report.CriticalView).Total()), rep.Duration, 0.02),
+			covers(rep, report.CriticalView, "sleepABeat", took),
+			covers(rep, report.HandlerView, "WaitGroup).Wait", took),
+			absent(rep.Profile(report.HandlerView), "sleepABeat"),
+			proftest.Covers(rep, "the mean child", proftest.Under(rep.Profile(report.AllView), "sleepABeat")/10, took),
 			verdictHas(rep, "sleeping", "sleepABeat"))
 	})
 }
@@ -78,9 +78,11 @@ func TestParallelChildrenCountOnce(t *testing.T) {
 func TestChildsLaneHasTheApplicationsName(t *testing.T) {
 	bothSources(t, func(_ *testing.T, rig *proftest.Rig) error {
 		rep := rig.Profile(func(context.Context) {
-			var child sync.WaitGroup
-			child.Go(firstWait)
-			child.Wait()
+			rig.Dwell("firstWait", func() {
+				var child sync.WaitGroup
+				child.Go(firstWait)
+				child.Wait()
+			})
 		})
 		if last := rep.Lanes[len(rep.Lanes)-1]; !strings.HasSuffix(last.Name, ".firstWait") {
 			return fmt.Errorf("the last lane is %s", last.Name)
@@ -125,7 +127,7 @@ func TestConnectionLoopsAreNotCharged(t *testing.T) {
 			}
 			_, _ = io.Copy(io.Discard, resp.Body)
 			resp.Body.Close()
-			waitForChannel(ctx)
+			dwell(ctx, rig, "waitForChannel", waitForChannel)
 		}
 		var errs []error
 		for range 2 {
@@ -146,14 +148,16 @@ func TestConnectionLoopsAreNotCharged(t *testing.T) {
 
 func TestNestedPprofDo(t *testing.T) {
 	bothSources(t, func(_ *testing.T, rig *proftest.Rig) error {
+		var slept, waited time.Duration
 		rep := rig.Profile(func(ctx context.Context) {
-			pprof.Do(ctx, pprof.Labels("tenant", "a"), sleepABeat)
-			pprof.Do(context.Background(), pprof.Labels("tenant", "b"), waitForMutex)
+			pprof.Do(ctx, pprof.Labels("tenant", "a"), func(ctx context.Context) { slept = dwell(ctx, rig, "sleepABeat", sleepABeat) })
+			pprof.Do(context.Background(), pprof.Labels("tenant", "b"), func(ctx context.Context) {
+				waited = rig.Dwell("waitForMutex", func() { waitForMutex(ctx) }, report.UnobservedFrame)
+			})
 		})
-		p := rep.Profile(report.HandlerView)
 		// A fresh context drops the mark, and no other frame may get that time.
-		lost := proftest.Under(p, report.UnobservedFrame) + proftest.Under(p, "waitForMutex")
-		return errors.Join(proftest.Near("sleepABeat", proftest.Under(p, "sleepABeat"), beat, 0.15), proftest.Near("the rest", lost, beat, 0.15))
+		lost := proftest.Under(rep.Profile(report.HandlerView), report.UnobservedFrame, "waitForMutex")
+		return errors.Join(covers(rep, report.HandlerView, "sleepABeat", slept), proftest.Covers(rep, "the rest", lost, waited))
 	})
 }
 
@@ -161,12 +165,15 @@ func TestDeepStacks(t *testing.T) {
 	for _, depth := range []int{40, 150, 1100} {
 		t.Run(fmt.Sprint(depth), func(t *testing.T) {
 			bothSources(t, func(_ *testing.T, rig *proftest.Rig) error {
-				rep := rig.Profile(func(ctx context.Context) { proftest.Deep(depth, func() { sleepABeat(ctx) }) })
+				var took time.Duration
+				rep := rig.Profile(func(ctx context.Context) {
+					took = rig.Dwell("sleepABeat", func() { proftest.Deep(depth, func() { sleepABeat(ctx) }) })
+				})
 				p := rep.Profile(report.HandlerView)
 				if root := p.Samples[0].Stack[0].Func; (root == report.TruncatedFrame) != (depth > 128) {
 					return fmt.Errorf("the stack begins with %s", root)
 				}
-				return proftest.Near("sleepABeat", proftest.Under(p, "sleepABeat"), rep.Duration, 0.1)
+				return covers(rep, report.HandlerView, "sleepABeat", took)
 			})
 		})
 	}
@@ -174,15 +181,22 @@ func TestDeepStacks(t *testing.T) {
 
 func TestJobInsideARequestCountsForBoth(t *testing.T) {
 	bothSources(t, func(_ *testing.T, rig *proftest.Rig) error {
+		var waited, slept time.Duration
 		_ = rig.Do(context.Background(), "outer", func(ctx context.Context) error {
-			waitForMutex(ctx)
-			return rig.Do(ctx, "inner", func(ctx context.Context) error { sleepABeat(ctx); return io.EOF })
+			waited = dwell(ctx, rig, "waitForMutex", waitForMutex)
+			return rig.Do(ctx, "inner", func(ctx context.Context) error {
+				slept = dwell(ctx, rig, "sleepABeat", sleepABeat)
+				return io.EOF
+			})
 		})
 		var errs []error
 		for range 2 {
 			rep := rig.Next()
 			p := rep.Profile(report.HandlerView)
-			errs = append(errs, proftest.Near(rep.Name, proftest.Under(p, "sleepABeat"), beat, 0.15))
+			errs = append(errs, covers(rep, report.HandlerView, "sleepABeat", slept))
+			if rep.Name == "outer" {
+				errs = append(errs, covers(rep, report.HandlerView, "waitForMutex", waited))
+			}
 			if rep.Status != "error" || (rep.Name == "inner") != (proftest.Under(p, "waitForMutex") == 0) {
 				errs = append(errs, fmt.Errorf("%s has status %s and verdict %s", rep.Name, rep.Status, rep.Verdict))
 			}

@@ -2,7 +2,6 @@ package tailprof_test
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -72,28 +71,15 @@ func sleepInHandler() { time.Sleep(beat) }
 
 func TestBeginTellsTheHandlerFromItsChildren(t *testing.T) {
 	rig := proftest.Start(t, brisk())
-	proftest.Retry(t, func() error {
-		done := make(chan struct{})
-		defer close(done)
-		_, end := rig.Begin(t.Context(), tailprof.Request{Route: "Orders.Get"})
-		for range 2 {
-			go func() { <-done }()
-		}
-		took := timed(sleepInHandler)
-		end("ok")
-		for _, lane := range rig.Next().Lanes {
-			var slept time.Duration
-			for _, iv := range lane.Intervals {
-				if slices.ContainsFunc(iv.Stack, func(f *report.Frame) bool { return strings.HasSuffix(f.Func, ".sleepInHandler") }) {
-					slept += iv.Duration()
-				}
-			}
-			if lane.Role == report.Handler {
-				return proftest.Near("the handler's sleep", slept, took, 0.2)
-			}
-		}
-		return errors.New("no lane is the handler's")
-	})
+	_, end := rig.Begin(t.Context(), tailprof.Request{Route: "Orders.Get"})
+	for range 2 {
+		go func() { <-t.Context().Done() }()
+	}
+	took := rig.Dwell("sleepInHandler", sleepInHandler)
+	end("ok")
+	if err := covers(rig.Next(), report.HandlerView, "sleepInHandler", took); err != nil {
+		t.Error(err)
+	}
 }
 
 func TestStatusIsThatOfThePage(t *testing.T) {

@@ -2,8 +2,6 @@ package tailprof_test
 
 import (
 	"context"
-	"database/sql"
-	"database/sql/driver"
 	"errors"
 	"fmt"
 	"io"
@@ -14,23 +12,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tailprof/tailprof/internal/testutil/fakesql"
 	"github.com/tailprof/tailprof/internal/testutil/proftest"
 	"github.com/tailprof/tailprof/report"
 )
 
-type idleDriver struct{ driver.Conn }
-
-func (d idleDriver) Connect(context.Context) (driver.Conn, error) { return d, nil }
-func (idleDriver) Driver() driver.Driver                          { return nil }
-func (d idleDriver) Begin() (driver.Tx, error)                    { return d, nil }
-func (idleDriver) Commit() error                                  { return nil }
-func (idleDriver) Rollback() error                                { return nil }
-func (idleDriver) Close() error                                   { return nil }
-
 func waitForPool(ctx context.Context) {
-	db := sql.OpenDB(idleDriver{})
+	db := fakesql.Open(1)
 	defer db.Close()
-	db.SetMaxOpenConns(1)
 	held, _ := db.Conn(ctx)
 	time.AfterFunc(beat, func() { held.Close() })
 	conn, _ := db.Conn(ctx)
@@ -65,9 +54,8 @@ func TestVerdictNamesTheCause(t *testing.T) {
 		t.Run(c.function, func(t *testing.T) {
 			bothSources(t, func(_ *testing.T, rig *proftest.Rig) error {
 				var took time.Duration
-				rep := rig.Profile(func(ctx context.Context) { took = timed(func() { c.job(ctx) }) })
-				return errors.Join(verdictHas(rep, c.want...),
-					proftest.Near(c.function, proftest.Under(rep.Profile(report.CriticalView), c.function), took, 0.1))
+				rep := rig.Profile(func(ctx context.Context) { took = dwell(ctx, rig, c.function, c.job) })
+				return errors.Join(verdictHas(rep, c.want...), covers(rep, report.CriticalView, c.function, took))
 			})
 		})
 	}
@@ -93,9 +81,9 @@ func TestSlowClientIsNamed(t *testing.T) {
 				t.Fatal(err)
 			}
 			fmt.Fprint(conn, request)
-			proftest.Eventually(t, "the request has waited", func() bool {
+			proftest.Eventually(t, "the wait is most of the request", func() bool {
 				live := rig.List("/live")
-				return len(live) == 1 && live[0].DurationMS > 200
+				return len(live) == 1 && live[0].DurationMS > 200 && strings.Contains(live[0].Verdict, want) && !strings.Contains(live[0].Verdict, ";")
 			})
 			conn.Close()
 			rep := rig.Next()

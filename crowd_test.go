@@ -37,6 +37,7 @@ func nearButForStalls(what string, got, want, stalled time.Duration, share float
 	return proftest.Near(what, max(got, min(got+stalled, want)), want, share)
 }
 
+// Retried, since its subject is real time: how exact the default budget is.
 func TestStreamBesideManyGoroutinesIsObservedWithoutStoppingTheWorld(t *testing.T) {
 	config := crowded(t)
 	proftest.Retry(t, func() error {
@@ -78,6 +79,7 @@ func TestStreamBesideManyGoroutinesIsObservedWithoutStoppingTheWorld(t *testing.
 	})
 }
 
+// Retried, since its subject is real time: how exact a few samples are.
 func TestComputingAndChildrenAreSeenOnATinyBudget(t *testing.T) {
 	config := crowded(t)
 	config.CPUBudget = 0.004
@@ -107,6 +109,7 @@ func TestComputingAndChildrenAreSeenOnATinyBudget(t *testing.T) {
 	}
 }
 
+// Retried, since its subject is real time: how exact a few samples are.
 func TestRunningTimeIsNeverGivenToAWait(t *testing.T) {
 	config := crowded(t)
 	config.CPUBudget = 0.004

@@ -1,6 +1,7 @@
 package tailprof_test
 
 import (
+	"context"
 	"fmt"
 	"io/fs"
 	"path/filepath"
@@ -21,19 +22,26 @@ func brisk() tailprof.Config {
 	return tailprof.Config{SLA: 100 * time.Millisecond, CPUBudget: 0.5, Timeline: tailprof.TimelineOff}
 }
 
-// bothSources runs a check of sampled time with ticks alone, and with the timeline.
+// bothSources runs a check with ticks alone, and with the timeline.
 func bothSources(t *testing.T, check func(*testing.T, *proftest.Rig) error) {
 	for name, mode := range map[string]tailprof.TimelineMode{"ticks": tailprof.TimelineOff, "timeline": tailprof.TimelineAlways} {
 		t.Run(name, func(t *testing.T) {
 			config := brisk()
 			config.Timeline = mode
-			proftest.Retry(t, func() error {
-				rig := proftest.Start(t, config)
-				defer rig.Close()
-				return check(t, rig)
-			})
+			if err := check(t, proftest.Start(t, config)); err != nil {
+				t.Error(err)
+			}
 		})
 	}
+}
+
+// dwell keeps a request in job until the profiler has seen it under part.
+func dwell(ctx context.Context, rig *proftest.Rig, part string, job func(context.Context)) time.Duration {
+	return rig.Dwell(part, func() { job(ctx) })
+}
+
+func covers(rep *report.Report, view report.View, part string, took time.Duration) error {
+	return proftest.Covers(rep, fmt.Sprintf("%s in the %s view", part, view), proftest.Under(rep.Profile(view), part), took)
 }
 
 func timed(f func()) time.Duration {

@@ -71,6 +71,7 @@ func TestHungRequestSurvivesAKill(t *testing.T) {
 	}
 }
 
+// Retried, since its subject is real time: how exactly a stall is measured.
 func TestStoppedProcessShowsAsAStall(t *testing.T) {
 	for _, timeline := range []string{"off", "always"} {
 		proftest.Retry(t, func() error {

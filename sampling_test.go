@@ -2,8 +2,6 @@ package tailprof_test
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"runtime"
 	"strconv"
 	"strings"
@@ -12,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tailprof/tailprof"
+	"github.com/tailprof/tailprof/execctx"
 	"github.com/tailprof/tailprof/internal/label"
 	"github.com/tailprof/tailprof/internal/testutil/proftest"
 	"github.com/tailprof/tailprof/report"
@@ -36,21 +35,19 @@ func TestRouteThatIsAlwaysThisSlowIsNotAtRisk(t *testing.T) {
 	wave := func() {
 		var all sync.WaitGroup
 		for range 120 {
-			all.Go(func() {
-				_ = rig.Do(t.Context(), "job", func(ctx context.Context) error { sleepABeat(ctx); return nil })
-			})
+			all.Go(func() { job(rig, "job", sleepABeat) })
 		}
 		all.Wait()
 	}
 	wave()
-	proftest.Retry(t, func() error {
-		before, recordings := rig.Figure("ticks"), rig.Figure("timeline_recordings")
-		wave()
-		if n := rig.Figure("ticks") - before; n > 2 || rig.Figure("timeline_recordings") != recordings {
-			return fmt.Errorf("normal requests brought about %v ticks, or a recording", n)
+	before, recordings := rig.Figure("ticks"), rig.Figure("timeline_recordings")
+	took := timed(wave)
+	if n := rig.Figure("ticks") - before; n > 2 || rig.Figure("timeline_recordings") != recordings {
+		if took > beat*3/2 {
+			t.Skipf("the requests took up to %v, which is not normal", took)
 		}
-		return nil
-	})
+		t.Errorf("normal requests brought about %v ticks, or a recording", n)
+	}
 }
 
 func TestBudgetHoldsBesideManyGoroutines(t *testing.T) {
@@ -65,76 +62,84 @@ func TestBudgetHoldsBesideManyGoroutines(t *testing.T) {
 	}
 }
 
+//go:noinline
+func napUntilThinned(rig *proftest.Rig) {
+	for i := 0; i == 0 || i%100 != 0 || rig.Figure("bags_thinned") < 3; i++ {
+		proftest.Deep(1+i%50, func() { time.Sleep(2 * time.Millisecond) })
+	}
+}
+
 // A bag's room is in stacks, so a request with many distinct children outgrows it soon.
 func TestFullBagLosesDetailNotTime(t *testing.T) {
 	config := brisk()
 	config.Interval, config.CPUBudget = time.Millisecond, 1
-	proftest.Retry(t, func() error {
-		rig := proftest.Start(t, config)
-		defer rig.Close()
-		var napping time.Duration
-		rep := rig.Profile(func(context.Context) {
-			release := make(chan struct{})
-			defer close(release)
-			for depth := range 100 {
-				go proftest.Deep(depth+1, func() { <-release })
-			}
-			for i := 0; i%100 != 0 || rig.Figure("bags_thinned") < 3; i++ {
-				napping += timed(func() { proftest.Deep(1+i%50, func() { time.Sleep(2 * time.Millisecond) }) })
-			}
-		})
-		intervals := 0
-		for _, lane := range rep.Lanes {
-			intervals += len(lane.Intervals)
-			for _, iv := range lane.Intervals {
-				if iv.State == report.Stalled {
-					intervals -= 2 // a starved process's stall cuts one in three, outside the bag
-				}
-			}
+	rig := proftest.Start(t, config)
+	var took time.Duration
+	rep := rig.Profile(func(context.Context) {
+		release := make(chan struct{})
+		defer close(release)
+		for depth := range 100 {
+			go proftest.Deep(depth+1, func() { <-release })
 		}
-		if intervals > 4096 || !strings.Contains(strings.Join(rep.Notes, " "), "outgrew") {
-			t.Errorf("%d intervals, notes %q", intervals, rep.Notes)
-		}
-		return proftest.Near("the naps", proftest.Under(rep.Profile(report.HandlerView), "time.Sleep"), napping, 0.15)
+		took = rig.Dwell("napUntilThinned", func() { napUntilThinned(rig) })
 	})
+	intervals := 0
+	for _, lane := range rep.Lanes {
+		intervals += len(lane.Intervals)
+		for _, iv := range lane.Intervals {
+			if iv.State == report.Stalled {
+				intervals -= 2 // a starved process's stall cuts one in three, outside the bag
+			}
+		}
+	}
+	if intervals > 4096 || !strings.Contains(strings.Join(rep.Notes, " "), "outgrew") {
+		t.Errorf("%d intervals, notes %q", intervals, rep.Notes)
+	}
+	if err := covers(rep, report.HandlerView, "napUntilThinned", took); err != nil {
+		t.Error(err)
+	}
 }
 
 //go:noinline
 func usualWork() { time.Sleep(20 * time.Millisecond) }
 
 func TestSlowRequestsDoNotSkewTheAllAggregate(t *testing.T) {
-	proftest.Retry(t, func() error {
-		rig := proftest.Start(t, brisk())
-		defer rig.Close()
-		job := func(work func()) time.Duration {
-			return timed(func() { _ = rig.Do(t.Context(), "job", func(context.Context) error { work(); return nil }) })
-		}
-		var usual time.Duration
-		for range 30 {
-			usual += job(usualWork)
-		}
-		slow := job(func() { sleepABeat(t.Context()) })
-		rig.Next()
-		under := func(set, part string) (total time.Duration) {
-			_, folded := proftest.Get(t, rig.Pages+"/groups?key=job&format=folded&set="+set)
-			for line := range strings.Lines(folded) {
-				if fields := strings.Fields(line); strings.Contains(line, part) {
-					n, _ := strconv.ParseInt(fields[len(fields)-1], 10, 64)
-					total += time.Duration(n)
-				}
+	config := brisk()
+	config.SLA = time.Hour // so that no usual request is slow by chance
+	rig := proftest.Start(t, config)
+	under := func(set, part string) (total time.Duration) {
+		_, folded := proftest.Get(t, rig.Pages+"/groups?key=job&format=folded&set="+set)
+		for line := range strings.Lines(folded) {
+			if fields := strings.Fields(line); strings.Contains(line, part) {
+				n, _ := strconv.ParseInt(fields[len(fields)-1], 10, 64)
+				total += time.Duration(n)
 			}
-			return total
 		}
-		if n := rig.Groups()["job"]; n != 31 {
-			t.Fatalf("the group has %d requests", n)
+		return total
+	}
+	var usual time.Duration
+	requests := 1
+	proftest.Eventually(t, "the baseline has seen the usual work", func() bool {
+		for range 30 {
+			job(rig, "job", func(context.Context) { usual += timed(usualWork) })
+			requests++
 		}
-		share := float64(under("all", "usualWork")) / float64(under("all", " "))
-		var onlySlow error
-		if under("slow", "usualWork") != 0 || under("slow", "sleepABeat") == 0 {
-			onlySlow = errors.New("the slow set is not the slow request alone")
-		}
-		return errors.Join(onlySlow, proftest.Near("the usual work", time.Duration(share*float64(usual+slow)), usual, 0.1))
+		return under("all", "usualWork") > under("all", " ")*95/100
 	})
+	slow := rig.Profile(func(ctx context.Context) {
+		execctx.From(ctx).SetSLA(brisk().SLA)
+		dwell(ctx, rig, "sleepABeat", sleepABeat)
+	}).Duration
+	if n := rig.Groups()["job"]; n != requests {
+		t.Fatalf("the group has %d of %d requests", n, requests)
+	}
+	if under("slow", "usualWork") != 0 || under("slow", "sleepABeat") == 0 {
+		t.Error("the slow set is not the slow request alone")
+	}
+	share := float64(under("all", "usualWork")) / float64(under("all", " "))
+	if err := proftest.Near("the usual work", time.Duration(share*float64(usual+slow)), usual, 0.1); err != nil {
+		t.Error(err)
+	}
 }
 
 func TestStormKeepsTheSlowestAndCountsTheRest(t *testing.T) {
@@ -188,29 +193,22 @@ func TestStatusSaysWhichSnapshotsAreInUse(t *testing.T) {
 }
 
 func TestReportSaysWhatTheProcessDid(t *testing.T) {
-	proftest.Retry(t, func() error {
-		rig := proftest.Start(t, brisk())
-		defer rig.Close()
-		var others sync.WaitGroup
-		for range 3 {
-			others.Go(func() {
-				_ = rig.Do(t.Context(), "other", func(ctx context.Context) error { sleepABeat(ctx); return nil })
-			})
-		}
-		_ = rig.Do(t.Context(), "collect", func(context.Context) error {
-			others.Wait()
-			for range 5 {
-				runtime.GC()
-			}
-			return nil
+	rig := proftest.Start(t, brisk())
+	for range 3 {
+		go job(rig, "other", func(context.Context) { <-t.Context().Done() })
+	}
+	rep := rig.Profile(func(context.Context) {
+		proftest.Eventually(t, "all four are slow", func() bool {
+			live := rig.List("/live")
+			return len(live) == 4 && live[3].DurationMS > 100
 		})
-		for range 4 {
-			if rep := rig.Next(); rep.Name == "collect" {
-				if p := rep.Process; p.OtherSlow != 3 || p.GCCycles < 5 || p.GCPause <= 0 || p.Goroutines == 0 || !p.Estimated {
-					return fmt.Errorf("the process reads %+v", p)
-				}
-			}
+		ticks := rig.Figure("ticks") // the next may be under way
+		proftest.Eventually(t, "the sampler has seen that", func() bool { return rig.Figure("ticks") > ticks+1 })
+		for range 5 {
+			runtime.GC()
 		}
-		return nil
 	})
+	if p := rep.Process; p.OtherSlow != 3 || p.GCCycles < 5 || p.GCPause <= 0 || p.Goroutines == 0 || !p.Estimated {
+		t.Errorf("the process reads %+v", p)
+	}
 }

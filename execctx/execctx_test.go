@@ -20,11 +20,10 @@ const beat = 150 * time.Millisecond
 
 func bothSources(t *testing.T, check func(*proftest.Rig) error) {
 	for _, mode := range []tailprof.TimelineMode{tailprof.TimelineOff, tailprof.TimelineAlways} {
-		proftest.Retry(t, func() error {
-			rig := proftest.Start(t, tailprof.Config{SLA: 50 * time.Millisecond, CPUBudget: 0.5, Timeline: mode})
-			defer rig.Close()
-			return check(rig)
-		})
+		rig := proftest.Start(t, tailprof.Config{SLA: 50 * time.Millisecond, CPUBudget: 0.5, Timeline: mode})
+		if err := errors.Join(check(rig), rig.Close()); err != nil {
+			t.Errorf("with the timeline %v: %v", mode, err)
+		}
 	}
 }
 
@@ -61,11 +60,12 @@ func TestAttachCreditsAPoolWorker(t *testing.T) {
 		}
 	}()
 	bothSources(t, func(rig *proftest.Rig) error {
+		var took time.Duration
 		rep := rig.Profile(func(ctx context.Context) {
 			done := make(chan struct{})
 			tasks <- func() {
 				detach := execctx.Attach(ctx)
-				ownWork()
+				took = rig.Dwell("ownWork", ownWork)
 				detach()
 				detach()
 				otherWork()
@@ -78,22 +78,23 @@ func TestAttachCreditsAPoolWorker(t *testing.T) {
 			return fmt.Errorf("%d lanes, and %v after detaching", len(rep.Lanes), proftest.Under(all, "otherWork"))
 		}
 		return errors.Join(
-			proftest.Near("the worker", proftest.Under(all, "ownWork"), beat, 0.15),
-			proftest.Near("the worker on the critical path", proftest.Under(rep.Profile(report.CriticalView), "ownWork"), beat, 0.15))
+			proftest.Covers(rep, "the worker", proftest.Under(all, "ownWork"), took),
+			proftest.Covers(rep, "the worker on the critical path", proftest.Under(rep.Profile(report.CriticalView), "ownWork"), took))
 	})
 }
 
 func TestChildContextsAreNamedPhases(t *testing.T) {
 	bothSources(t, func(rig *proftest.Rig) error {
+		var loaded, rendered time.Duration
 		rep := rig.Profile(func(ctx context.Context) {
 			_, end := execctx.Child(ctx, "load", 0)
-			ownWork()
+			loaded = rig.Dwell("ownWork", ownWork)
 			end()
 			var group sync.WaitGroup
 			group.Go(func() {
 				_, end := execctx.Child(ctx, "render", time.Hour)
 				defer end()
-				otherWork()
+				rendered = rig.Dwell("otherWork", otherWork)
 			})
 			group.Wait()
 		})
@@ -106,7 +107,11 @@ func TestChildContextsAreNamedPhases(t *testing.T) {
 			for _, s := range rep.Profile(view).Samples {
 				byPhase[s.Phase] += time.Duration(s.Value)
 			}
-			errs = append(errs, proftest.Near("load in "+string(view), byPhase["load"], beat, 0.15), proftest.Near("render in "+string(view), byPhase["render"], beat, 0.15))
+			load, render := byPhase["load"], byPhase["render"]
+			errs = append(errs, proftest.Covers(rep, "load in "+string(view), load, loaded), proftest.Covers(rep, "render in "+string(view), render, rendered))
+			if load > (rep.Duration-rendered)*115/100 || render > (rep.Duration-loaded)*115/100 {
+				errs = append(errs, fmt.Errorf("in %s, a phase has the other's time: %v", view, byPhase))
+			}
 		}
 		return errors.Join(errs...)
 	})

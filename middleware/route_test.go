@@ -157,17 +157,26 @@ func TestScannerLeavesRealRoutesTheirGroups(t *testing.T) {
 func outlastTheTimeout() { time.Sleep(300 * time.Millisecond) }
 
 func TestTimeoutHandlerInsideAndOutside(t *testing.T) {
-	timeout := func(next http.Handler) http.Handler { return http.TimeoutHandler(next, 200*time.Millisecond, "") }
 	for name, status := range map[string]string{"inside": "503", "outside": "202"} {
-		proftest.Retry(t, func() error {
+		t.Run(name, func(t *testing.T) {
 			rig := proftest.Start(t, tailprof.Config{SLA: 100 * time.Millisecond, GroupBy: grouping.ByRoute})
-			defer rig.Close()
-			done := make(chan struct{})
+			// The time is up when the handler has been seen.
+			var expire context.CancelFunc
+			timeout := func(next http.Handler) http.Handler {
+				return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+					var ctx context.Context
+					ctx, expire = context.WithCancel(r.Context())
+					http.TimeoutHandler(next, time.Hour, "").ServeHTTP(w, r.WithContext(ctx))
+				})
+			}
+			answered, took := make(chan struct{}), make(chan time.Duration)
 			h := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				defer close(done)
-				outlastTheTimeout()
+				seen := rig.Dwell("outlastTheTimeout", outlastTheTimeout)
+				time.AfterFunc(0, expire) // as with a deadline, it is not the handler that ends the wait
+				<-answered
 				execctx.From(r.Context()).SetTag("late", "yes")
 				w.WriteHeader(http.StatusAccepted)
+				took <- seen
 			})
 			ours := middleware.HTTP(rig.Profiler)
 			service := timeout(ours(serveMux(h)))
@@ -175,12 +184,14 @@ func TestTimeoutHandlerInsideAndOutside(t *testing.T) {
 				service = chiRouter(h, ours, timeout)
 			}
 			proftest.Get(t, proftest.Serve(t, service)+"/orders/7")
-			<-done
-			rep := rig.Next()
+			close(answered)
+			seen, rep := <-took, rig.Next()
 			if rep.Name != "GET /orders/{id}" || rep.Status != status {
-				t.Errorf("%s: %s ended with %s", name, rep.Name, rep.Status)
+				t.Errorf("%s ended with %s", rep.Name, rep.Status)
 			}
-			return proftest.Near(name, proftest.Under(rep.Profile(report.CriticalView), "outlastTheTimeout"), rep.Duration, 0.1)
+			if err := proftest.Covers(rep, "the handler", proftest.Under(rep.Profile(report.CriticalView), "outlastTheTimeout"), seen); err != nil {
+				t.Error(err)
+			}
 		})
 	}
 }

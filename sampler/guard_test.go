@@ -19,6 +19,7 @@ import (
 	"github.com/google/pprof/profile"
 
 	"github.com/tailprof/tailprof/internal/format"
+	"github.com/tailprof/tailprof/internal/testutil/proftest"
 	"github.com/tailprof/tailprof/report"
 	"github.com/tailprof/tailprof/sampler"
 )
@@ -50,7 +51,21 @@ func awaitTicks(g *sampler.Guard, n int) {
 	}
 }
 
-// retry gives a statistical check several tries, since the machine may be busy.
+// until repeats a step of a workload until check passes on what has been sampled.
+func until(t *testing.T, step func(), check func() error) {
+	t.Helper()
+	for deadline := time.Now().Add(proftest.Patience); ; {
+		step()
+		if err := check(); err == nil {
+			return
+		} else if time.Now().After(deadline) {
+			t.Error(err)
+			return
+		}
+	}
+}
+
+// retry is only for tests of accuracy in real time, which a busy machine can spoil.
 func retry(t *testing.T, check func() error) {
 	t.Helper()
 	var err error
@@ -98,6 +113,7 @@ func spin(d time.Duration) time.Duration {
 //go:noinline
 func bystander(ctx context.Context) { <-ctx.Done() }
 
+// Retried, since its subject is real time: how exact a guard is.
 func TestWallClockTimeMatchesTheWorkload(t *testing.T) {
 	go bystander(t.Context())
 	retry(t, func() error {
@@ -112,6 +128,7 @@ func TestWallClockTimeMatchesTheWorkload(t *testing.T) {
 	})
 }
 
+// Retried, since its subject is real time: how exact the time on the CPU is.
 func TestOnCPULeavesOutWaiting(t *testing.T) {
 	retry(t, func() error {
 		g := start(t, sampler.Config{OnCPU: true})
@@ -149,18 +166,20 @@ func TestOnCPUNeverExceedsTheProcessors(t *testing.T) {
 
 func TestDoSeesOnlyItsFuncAndItsChildren(t *testing.T) {
 	go bystander(t.Context())
-	retry(t, func() error {
+	r := do(t, sampler.Config{}, func(_ context.Context, g *sampler.Guard) {
 		var napped time.Duration
-		r := do(t, sampler.Config{}, func(context.Context, *sampler.Guard) {
-			var child sync.WaitGroup
-			child.Go(func() { napped = nap(300 * ms) })
-			child.Wait()
+		var child sync.WaitGroup
+		child.Go(func() {
+			until(t, func() { napped += nap(300 * ms) }, func() error {
+				r := g.Report()
+				return cmp.Or(near(r, "_test.nap", napped), near(r, "WaitGroup).Wait", napped))
+			})
 		})
-		if timeIn(r, "bystander") > 0 {
-			t.Fatalf("another goroutine is in\n%v", r)
-		}
-		return cmp.Or(near(r, "_test.nap", napped), near(r, "WaitGroup).Wait", napped))
+		child.Wait()
 	})
+	if timeIn(r, "bystander") > 0 || timeIn(r, "_test.nap") == 0 {
+		t.Errorf("want the child and no other goroutine in\n%v", r)
+	}
 }
 
 //go:noinline
@@ -298,16 +317,15 @@ func crowd(t *testing.T, n, depths int) {
 
 func TestPastMaxStacksDetailIsLostButNotTime(t *testing.T) {
 	crowd(t, 200, 20)
-	retry(t, func() error {
-		g := start(t, sampler.Config{MaxStacks: 10, Blocklist: []string{"testing."}, MaxCPU: 1})
-		awaitTicks(g, 20)
-		g.Stop()
+	g := start(t, sampler.Config{MaxStacks: 10, Blocklist: []string{"testing."}, MaxCPU: 1})
+	until(t, func() { awaitTicks(g, 20) }, func() error {
 		r := g.Report()
-		if n := len(g.Unresolved().Samples); n > 10+4 || !strings.Contains(r.String(), "did not fit in Config.MaxStacks") {
-			t.Fatalf("%d stacks in\n%v", n, r)
-		}
 		return near(r, "", 200*r.Duration)
 	})
+	g.Stop()
+	if r, n := g.Report(), len(g.Unresolved().Samples); n > 10+4 || !strings.Contains(r.String(), "did not fit in Config.MaxStacks") {
+		t.Errorf("%d stacks in\n%v", n, r)
+	}
 }
 
 func TestDeepStacksAreMarked(t *testing.T) {
@@ -331,12 +349,13 @@ func TestMaxCPUThinsOutTheSnapshots(t *testing.T) {
 }
 
 func TestAnEmptyReportSaysWhy(t *testing.T) {
-	retry(t, func() error {
-		if r := do(t, sampler.Config{Frequency: 1}, func(context.Context, *sampler.Guard) {}); !strings.Contains(r.String(), "No snapshot was taken") {
-			return fmt.Errorf("%v", r)
+	// Even the briefest guard may get a snapshot in. One that never began cannot.
+	brief := do(t, sampler.Config{Frequency: 1}, func(context.Context, *sampler.Guard) {})
+	for _, r := range []*sampler.Report{brief, new(sampler.Guard).Report()} {
+		if strings.Contains(r.String(), "No snapshot was taken") != (r.Ticks == 0) {
+			t.Errorf("after %d ticks:\n%v", r.Ticks, r)
 		}
-		return nil
-	})
+	}
 }
 
 func TestEveryFormat(t *testing.T) {

@@ -1,49 +1,41 @@
 package sampler_test
 
 import (
-	"cmp"
 	"context"
-	"log/slog"
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"testing"
 	"time"
 
 	"github.com/tailprof/tailprof"
+	"github.com/tailprof/tailprof/internal/testutil/proftest"
 	"github.com/tailprof/tailprof/middleware"
 	"github.com/tailprof/tailprof/report"
 	"github.com/tailprof/tailprof/sampler"
-	"github.com/tailprof/tailprof/sink"
 )
 
 func TestAGuardInsideARequestTakesNothingFromIt(t *testing.T) {
-	captured := make(chan *report.Report, 1)
-	prof, err := tailprof.New(tailprof.Config{
-		SLA: 20 * ms, Dir: t.TempDir(), Timeline: tailprof.TimelineOff, Logger: slog.New(slog.DiscardHandler),
-		Sinks: []sink.Sink{sink.Func(func(_ context.Context, c sink.Capture) error {
-			captured <- c.Report
-			return nil
-		})},
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer prof.Close()
-
+	rig := proftest.Start(t, tailprof.Config{SLA: 20 * ms, CPUBudget: 0.5, Timeline: tailprof.TimelineOff})
 	var (
 		guarded       *sampler.Report
 		inside, after time.Duration
 	)
-	handler := middleware.HTTP(prof)(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		guarded, _ = sampler.Do(r.Context(), sampler.Config{}, func(context.Context, *sampler.Guard) { inside = nap(300 * ms) })
-		after = spin(300 * ms)
+	handler := middleware.HTTP(rig.Profiler)(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		guarded, _ = sampler.Do(r.Context(), sampler.Config{}, func(_ context.Context, g *sampler.Guard) {
+			until(t, func() { inside += rig.Dwell("_test.nap", func() { nap(300 * ms) }) },
+				func() error { return near(g.Report(), "_test.nap", inside) })
+		})
+		after = rig.Dwell("_test.spin", func() { spin(300 * ms) })
 	}))
-	retry(t, func() error {
-		handler.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil))
-		request := &sampler.Report{Samples: (<-captured).Profile(report.AllView).Samples}
-		return cmp.Or(
-			near(guarded, "_test.nap", inside), near(guarded, "_test.spin", 0),
-			near(request, "_test.nap", inside), near(request, "_test.spin", after), near(request, "(*Guard).loop", 0),
-		)
-	})
+	handler.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil))
+	rep := rig.Next()
+	all := rep.Profile(report.AllView)
+	if err := errors.Join(
+		near(guarded, "_test.spin", 0), near(&sampler.Report{Samples: all.Samples}, "(*Guard).run", 0),
+		proftest.Covers(rep, "the nap", proftest.Under(all, "_test.nap"), inside),
+		proftest.Covers(rep, "the work after it", proftest.Under(all, "_test.spin"), after),
+	); err != nil {
+		t.Error(err)
+	}
 }

@@ -16,6 +16,7 @@ import (
 
 func TestMain(m *testing.M) { nativetest.Main(m) }
 
+// Retried, since its subject is real time: how exact the time in C is.
 func TestTimeInC(t *testing.T) {
 	lib := nativetest.Load(t, "work.c")
 	var computed time.Duration

@@ -35,7 +35,7 @@ func measure(work func(), last ...func()) cost {
 // Work that grew with the square would cost a hundred times.
 func checkGrowth(t *testing.T, usual int, work func(n int) cost) {
 	const most, noiseMiB = 15, 0.1
-	proftest.Retry(t, func() error {
+	compare := func() error {
 		a, b := work(usual), work(10*usual)
 		figures := fmt.Errorf("from %d to %d: CPU %.0f to %.0f ms (×%.1f), allocated %.1f to %.1f MiB (×%.1f), held %.2f to %.2f MiB",
 			usual, 10*usual, a.cpuMS, b.cpuMS, b.cpuMS/a.cpuMS, a.allocatedMiB, b.allocatedMiB, b.allocatedMiB/a.allocatedMiB, a.heldMiB, b.heldMiB)
@@ -44,7 +44,12 @@ func checkGrowth(t *testing.T, usual int, work func(n int) cost) {
 		}
 		t.Log(figures)
 		return nil
-	})
+	}
+	if *full {
+		proftest.Retry(t, compare) // only then is real time a subject: the CPU's
+	} else {
+		check(t, compare())
+	}
 }
 
 func (h *host) read(routes ...string) {

@@ -2,7 +2,6 @@ package faults
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"sync"
@@ -98,34 +97,30 @@ func TestCloseManyTimesWithRequestsRunning(t *testing.T) {
 }
 
 //go:noinline
-func awaitBackend(d time.Duration) { time.Sleep(d) }
+func awaitBackend() { time.Sleep(300 * time.Millisecond) }
 
-// slowRoute serves GET /slow, whose time goes to awaitBackend.
-func slowRoute() http.Handler {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /slow", func(http.ResponseWriter, *http.Request) { awaitBackend(300 * time.Millisecond) })
-	return mux
-}
-
-// explained wants one request to leave one report with each profiler, which has its time in awaitBackend.
-func explained(t *testing.T, url string, rigs ...*proftest.Rig) {
+// explained wants one request through wrap to leave one report with each profiler, which has its time in awaitBackend.
+func explained(t *testing.T, wrap func(http.Handler) http.Handler, rigs ...*proftest.Rig) {
 	t.Helper()
-	proftest.Retry(t, func() (err error) {
-		var before []int
-		for _, rig := range rigs {
-			before = append(before, len(rig.List("/")))
+	var before []int
+	work := awaitBackend
+	for _, rig := range rigs {
+		before = append(before, len(rig.List("/")))
+		step := work
+		work = func() { rig.Dwell("awaitBackend", step) }
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /slow", func(http.ResponseWriter, *http.Request) { work() })
+	proftest.Get(t, proftest.Serve(t, wrap(mux))+"/slow")
+	for i, rig := range rigs {
+		r := rig.Next()
+		proftest.Eventually(t, "the request is listed", func() bool { return len(rig.List("/")) > before[i] })
+		if n := len(rig.List("/")) - before[i]; n != 1 || r.Name != "GET /slow" {
+			t.Fatalf("profiler %d made %d reports, the first of %q", i+1, n, r.Name)
 		}
-		proftest.Get(t, url+"/slow")
-		for i, rig := range rigs {
-			r := rig.Next()
-			proftest.Eventually(t, "the request is listed", func() bool { return len(rig.List("/")) > before[i] })
-			if n := len(rig.List("/")) - before[i]; n != 1 || r.Name != "GET /slow" {
-				t.Fatalf("profiler %d made %d reports, the first of %q", i+1, n, r.Name)
-			}
-			err = errors.Join(err, proftest.Near(fmt.Sprint("awaitBackend in profiler ", i+1), proftest.Under(r.Profile(report.CriticalView), "awaitBackend"), r.Duration, 0.2))
-		}
-		return err
-	})
+		got := proftest.Under(r.Profile(report.CriticalView), "awaitBackend") + r.Process.Stalled
+		check(t, proftest.Near(fmt.Sprint("awaitBackend in profiler ", i+1), min(got, r.Duration), r.Duration, 0.2))
+	}
 }
 
 var brisk = tailprof.Config{SLA: 200 * time.Millisecond}
@@ -135,13 +130,13 @@ func TestTwoProfilersInOneProcess(t *testing.T) {
 		return
 	}
 	a, b := proftest.Start(t, brisk), proftest.Start(t, brisk)
-	onlyA, onlyB := a.Serve(slowRoute()), b.Serve(slowRoute())
+	onlyA, onlyB := middleware.HTTP(a.Profiler), middleware.HTTP(b.Profiler)
 	explained(t, onlyA, a)
 	if strays := b.List("/"); len(strays) > 0 {
 		t.Errorf("one profiler lists the other's request: %v", strays)
 	}
 	explained(t, onlyB, b)
-	explained(t, a.Serve(middleware.HTTP(b.Profiler)(slowRoute())), a, b)
+	explained(t, func(h http.Handler) http.Handler { return onlyA(onlyB(h)) }, a, b)
 	check(t, a.Close())
 	explained(t, onlyB, b)
 }
@@ -149,7 +144,8 @@ func TestTwoProfilersInOneProcess(t *testing.T) {
 func TestMiddlewareAppliedTwice(t *testing.T) {
 	t.Parallel()
 	rig := proftest.Start(t, brisk)
-	explained(t, rig.Serve(middleware.HTTP(rig.Profiler)(slowRoute())), rig)
+	wrap := middleware.HTTP(rig.Profiler)
+	explained(t, func(h http.Handler) http.Handler { return wrap(wrap(h)) }, rig)
 	var page struct{ Groups []struct{ Requests int } }
 	if rig.JSON("/groups?format=json", &page); len(page.Groups) != 1 || page.Groups[0].Requests != len(rig.List("/")) {
 		t.Errorf("the groups count %+v, and %d requests were made", page.Groups, len(rig.List("/")))

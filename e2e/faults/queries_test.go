@@ -91,34 +91,29 @@ func TestManyExpensiveQueries(t *testing.T) {
 	}
 
 	t.Log("one that is running stops when its client hangs up")
-	over := make(chan struct{})
+	// Counted from when the server knows, since the news may be slow to reach it.
+	atHangUp, atEnd := make(chan int64, 1), make(chan int64, 1)
 	url := proftest.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		context.AfterFunc(r.Context(), func() { atHangUp <- inspect.Allocated() })
 		h.pages.ServeHTTP(w, r)
-		over <- struct{}{}
+		atEnd <- inspect.Allocated()
 	}))
-	proftest.Retry(t, func() error {
-		abandoned := measure(func() {
-			ctx, leave := context.WithCancel(t.Context())
-			defer leave()
-			begun := inspect.Allocated() + int64(one.allocatedMiB*inspect.MiB/10)
-			go func() {
-				for ctx.Err() == nil && inspect.Allocated() < begun {
-					time.Sleep(time.Millisecond)
-				}
-				leave()
-			}()
-			req, err := http.NewRequestWithContext(ctx, http.MethodGet, url+"/profiles"+expensive, nil)
-			check(t, err)
-			if resp, err := http.DefaultClient.Do(req); err == nil {
-				resp.Body.Close()
-			}
-			<-over
-		})
-		t.Logf("abandoned after a tenth: %+v", abandoned)
-		if abandoned.allocatedMiB > one.allocatedMiB/2 {
-			return fmt.Errorf("the query went on to allocate %.0f of %.0f MiB", abandoned.allocatedMiB, one.allocatedMiB)
+	ctx, leave := context.WithCancel(t.Context())
+	defer leave()
+	begun := inspect.Allocated() + int64(one.allocatedMiB*inspect.MiB/10)
+	go func() {
+		for ctx.Err() == nil && inspect.Allocated() < begun {
+			time.Sleep(time.Millisecond)
 		}
-		return nil
-	})
+		leave()
+	}()
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url+"/profiles"+expensive, nil)
+	check(t, err)
+	if resp, err := http.DefaultClient.Do(req); err == nil {
+		resp.Body.Close()
+	}
+	if more := float64(<-atEnd-<-atHangUp) / inspect.MiB; more > one.allocatedMiB*4/10 {
+		t.Errorf("the query went on to allocate %.0f of %.0f MiB", more, one.allocatedMiB)
+	}
 	h.read(expensive)
 }

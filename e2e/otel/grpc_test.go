@@ -2,7 +2,6 @@ package otel
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -20,7 +19,6 @@ import (
 
 	"github.com/tailprof/tailprof"
 	"github.com/tailprof/tailprof/internal/testutil/grpctest"
-	"github.com/tailprof/tailprof/internal/testutil/proftest"
 	"github.com/tailprof/tailprof/middleware/grpcprof"
 )
 
@@ -38,37 +36,42 @@ func eitherOrder(t *testing.T, test func(t *testing.T, otelFirst bool)) {
 	t.Run("otelgrpc last", func(t *testing.T) { test(t, false) })
 }
 
-type slowEncoder struct{ encoding.CodecV2 }
+type slowEncoder struct {
+	encoding.CodecV2
+	linger func()
+}
 
 func (c slowEncoder) Marshal(v any) (mem.BufferSlice, error) {
-	dawdle()
+	c.linger()
 	return c.CodecV2.Marshal(v)
 }
 
 func nothing(context.Context) error { return nil }
 
 func TestASlowCallsSpanHasItsLinkAndVerdict(t *testing.T) {
+	var s *stack
+	linger, giveUp := func() { s.linger() }, make(chan context.CancelFunc, 1)
 	call := func(ctx context.Context, c grpctest.Client) error { return c.Call(ctx) }
 	for name, c := range map[string]struct {
 		service grpctest.Service
 		opts    []grpc.ServerOption
 		call    func(context.Context, grpctest.Client) error
 	}{
-		"in the handler": {service: grpctest.Service{Unary: func(context.Context) error { dawdle(); return nil }}, call: call},
+		"in the handler": {service: grpctest.Service{Unary: func(context.Context) error { linger(); return nil }}, call: call},
 		"in encoding": {
-			grpctest.Service{Unary: nothing}, []grpc.ServerOption{grpc.ForceServerCodecV2(slowEncoder{encoding.GetCodecV2(proto.Name)})}, call,
+			grpctest.Service{Unary: nothing}, []grpc.ServerOption{grpc.ForceServerCodecV2(slowEncoder{encoding.GetCodecV2(proto.Name), linger})}, call,
 		},
 		"until the client gives up": {
-			service: grpctest.Service{Unary: func(ctx context.Context) error { dawdle(); dawdle(); <-ctx.Done(); return ctx.Err() }},
+			service: grpctest.Service{Unary: func(ctx context.Context) error { linger(); (<-giveUp)(); <-ctx.Done(); return ctx.Err() }},
 			call: func(ctx context.Context, c grpctest.Client) error {
-				ctx, cancel := context.WithTimeout(ctx, 2*slow)
-				defer cancel()
+				ctx, cancel := context.WithCancel(ctx)
+				giveUp <- cancel
 				_ = c.Call(ctx)
 				return nil
 			},
 		},
 		"before a stream opens": {
-			service: grpctest.Service{ServerStream: func(s grpc.ServerStream) error { dawdle(); return s.SendHeader(nil) }},
+			service: grpctest.Service{ServerStream: func(s grpc.ServerStream) error { linger(); return s.SendHeader(nil) }},
 			call: func(ctx context.Context, c grpctest.Client) error {
 				_, err := c.StreamingOutputCall(ctx, new(pb.StreamingOutputCallRequest))
 				return err
@@ -77,21 +80,18 @@ func TestASlowCallsSpanHasItsLinkAndVerdict(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			eitherOrder(t, func(t *testing.T, otelFirst bool) {
-				s := start(t, tailprof.Config{SLA: sla}, noProcessor, nil)
+				s = start(t, tailprof.Config{SLA: sla}, noProcessor, nil)
 				client := s.serveGRPC(otelFirst, c.service, c.opts...)
-				proftest.Retry(t, func() error {
-					if err := c.call(metadata.AppendToOutgoingContext(t.Context(), "b3", traceID+"-"+spanID+"-1"), client); err != nil {
-						t.Fatal(err)
-					}
-					span := s.serverSpan()
-					if profile := s.follow(span); profile.TraceID != traceID {
-						t.Errorf("the trace id is %q", profile.TraceID)
-					}
-					if verdict := span.attributes["tailprof.verdict"]; !strings.Contains(verdict, "sleeping at stack_test.go") {
-						return fmt.Errorf("the span's verdict is %q", verdict)
-					}
-					return nil
-				})
+				if err := c.call(metadata.AppendToOutgoingContext(t.Context(), "b3", traceID+"-"+spanID+"-1"), client); err != nil {
+					t.Fatal(err)
+				}
+				span := s.serverSpan()
+				if profile := s.follow(span); profile.TraceID != traceID {
+					t.Errorf("the trace id is %q", profile.TraceID)
+				}
+				if verdict := span.attributes["tailprof.verdict"]; !strings.Contains(verdict, "sleeping at stack_test.go") {
+					t.Errorf("the span's verdict is %q", verdict)
+				}
 			})
 		})
 	}

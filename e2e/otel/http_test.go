@@ -58,23 +58,15 @@ func slowly(http.ResponseWriter, *http.Request) { dawdle() }
 func TestTheSpansURLOpensItsProfile(t *testing.T) {
 	each(t, orders, func(t *testing.T, o order) {
 		s := start(t, tailprof.Config{SLA: sla}, o.setup, nil)
-		url := s.serve(o, slowly)
-		proftest.Retry(t, func() error {
-			proftest.Get(t, url)
-			span := s.serverSpan()
-			if o.setup == apart && span.attributes["tailprof.profile.url"] == "" {
-				s.Next()
-				return fmt.Errorf("the sampler did not look in time: %v", span.attributes)
-			}
-			// Both have the route, though each copies the request.
-			if profile := s.follow(span); profile.Name != "GET /orders/{id}" || span.attributes["http.route"] != "/orders/{id}" && span.Name != profile.Name {
-				t.Errorf("the profile is named %q and the span %q, with %v", profile.Name, span.Name, span.attributes)
-			}
-			if verdict := span.attributes["tailprof.verdict"]; o.setup != apart && !strings.Contains(verdict, "sleeping at stack_test.go") {
-				return fmt.Errorf("the span's verdict is %q", verdict)
-			}
-			return nil
-		})
+		proftest.Get(t, s.serve(o, func(http.ResponseWriter, *http.Request) { s.linger() }))
+		span := s.serverSpan()
+		// Both have the route, though each copies the request.
+		if profile := s.follow(span); profile.Name != "GET /orders/{id}" || span.attributes["http.route"] != "/orders/{id}" && span.Name != profile.Name {
+			t.Errorf("the profile is named %q and the span %q, with %v", profile.Name, span.Name, span.attributes)
+		}
+		if verdict := span.attributes["tailprof.verdict"]; o.setup != apart && !strings.Contains(verdict, "sleeping at stack_test.go") {
+			t.Errorf("the span's verdict is %q", verdict)
+		}
 	})
 }
 

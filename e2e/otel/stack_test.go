@@ -55,6 +55,9 @@ func start(t *testing.T, config tailprof.Config, how setup, sampler sdktrace.Sam
 	return s
 }
 
+// linger dawdles until the profiler has seen that.
+func (s *stack) linger() { s.Dwell("dawdle", dawdle) }
+
 type exported struct {
 	tracetest.SpanStub
 	attributes map[string]string

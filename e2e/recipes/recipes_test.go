@@ -29,20 +29,16 @@ func start(t *testing.T) *proftest.Rig { return proftest.Start(t, tailprof.Confi
 
 func dawdle() { time.Sleep(slow) }
 
+// linger dawdles until the profiler has seen that.
+func linger(rig *proftest.Rig) { rig.Dwell("dawdle", dawdle) }
+
 // expect checks the profile that call leaves.
 func expect(t *testing.T, rig *proftest.Rig, name, status string, call func()) {
 	t.Helper()
-	proftest.Retry(t, func() error {
-		call()
-		r := rig.Next()
-		if r.Name != name || r.Group != name || r.Status != status {
-			t.Fatalf("got %+v, want %s with the status %s", r.Summary, name, status)
-		}
-		if !strings.Contains(r.Verdict, "recipes.dawdle") {
-			return errors.New(r.Verdict)
-		}
-		return nil
-	})
+	call()
+	if r := rig.Next(); r.Name != name || r.Group != name || r.Status != status || !strings.Contains(r.Verdict, "recipes.dawdle") {
+		t.Fatalf("got %+v, want %s in dawdle with the status %s", r.Summary, name, status)
+	}
 }
 
 func TestTheDocsBlocksAreTestedCode(t *testing.T) {
@@ -68,7 +64,8 @@ func TestTheDocsBlocksAreTestedCode(t *testing.T) {
 
 func TestRoutersNameTheRouteAndNeverThePath(t *testing.T) {
 	gin.SetMode(gin.ReleaseMode)
-	show := func(w http.ResponseWriter, _ *http.Request) { dawdle(); w.WriteHeader(http.StatusAccepted) }
+	var rig *proftest.Rig
+	show := func(w http.ResponseWriter, _ *http.Request) { linger(rig); w.WriteHeader(http.StatusAccepted) }
 	for name, c := range map[string]struct {
 		route string
 		build func(*tailprof.Profiler) http.Handler
@@ -84,7 +81,7 @@ func TestRoutersNameTheRouteAndNeverThePath(t *testing.T) {
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			rig := start(t)
+			rig = start(t)
 			url := proftest.Serve(t, c.build(rig.Profiler))
 			expect(t, rig, "GET "+c.route, "202", func() { proftest.Get(t, url+"/orders/7") })
 
@@ -105,7 +102,7 @@ func TestConnect(t *testing.T) {
 	url := proftest.Serve(t, withConnect(rig.Profiler, func(opts ...connect.HandlerOption) (string, http.Handler) {
 		procedures := map[string]http.Handler{
 			get: connect.NewUnaryHandler(get, func(context.Context, *connect.Request[empty]) (*connect.Response[empty], error) {
-				dawdle()
+				linger(rig)
 				return nil, connect.NewError(connect.CodeNotFound, errors.New("no such order"))
 			}, opts...),
 			watch: connect.NewServerStreamHandler(watch, func(_ context.Context, _ *connect.Request[empty], s *connect.ServerStream[empty]) error {
@@ -134,7 +131,7 @@ func TestConnect(t *testing.T) {
 func TestGRPC(t *testing.T) {
 	rig := start(t)
 	server := withGRPC(rig.Profiler)
-	pb.RegisterTestServiceServer(server, grpctest.Service{Unary: func(context.Context) error { dawdle(); return nil }})
+	pb.RegisterTestServiceServer(server, grpctest.Service{Unary: func(context.Context) error { linger(rig); return nil }})
 	client := grpctest.Serve(t, server)
 	expect(t, rig, pb.TestService_EmptyCall_FullMethodName, "OK", func() { _ = client.Call(t.Context()) })
 }
@@ -148,7 +145,7 @@ func TestFastHTTP(t *testing.T) {
 	}
 	defer listener.Close()
 	handler := withFastHTTP(rig.Profiler, "/orders/{id}", func(_ context.Context, c *fasthttp.RequestCtx) {
-		dawdle()
+		linger(rig)
 		c.SetStatusCode(http.StatusAccepted)
 	})
 	go func() { _ = fasthttp.Serve(listener, handler) }()
@@ -169,7 +166,7 @@ func TestAJobThatWaitsForAWorkerPool(t *testing.T) {
 	expect(t, rig, "send invoice", "error", func() {
 		_ = consume(t.Context(), rig.Profiler, func(ctx context.Context) error {
 			done := make(chan struct{})
-			tasks <- task{ctx, func() { dawdle(); close(done) }}
+			tasks <- task{ctx, func() { linger(rig); close(done) }}
 			<-done
 			return errors.New("no address")
 		})

@@ -8,6 +8,7 @@ import (
 	"runtime/pprof"
 	rtrace "runtime/trace"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -25,13 +26,13 @@ func TestTheCPUProfilerAndAHostsTraceWorkBesideTheRecorder(t *testing.T) {
 		t.Skip("the test binary is being profiled:", err)
 	}
 	rig := proftest.Start(t, tailprof.Config{SLA: 100 * time.Millisecond, CPUBudget: 1, Timeline: tailprof.TimelineAlways})
-	proftest.Retry(t, func() error {
-		rep := rig.Profile(func(context.Context) { time.Sleep(200 * time.Millisecond) })
-		if !slices.ContainsFunc(rep.Critical, func(iv report.Interval) bool { return iv.Source == report.Exact && iv.Duration() > rep.Duration/2 }) {
-			return errors.New("the recorder did not time the sleep")
-		}
-		return nil
-	})
+	proftest.Eventually(t, "the recorder runs", func() bool { return strings.Contains(rig.Status().Sources["timeline"].Why, "recording") })
+	rep := rig.Profile(func(context.Context) { time.Sleep(200 * time.Millisecond) })
+	if !slices.ContainsFunc(rep.Critical, func(iv report.Interval) bool {
+		return iv.Source == report.Exact && iv.Duration() > 100*time.Millisecond
+	}) {
+		t.Errorf("the recorder did not time the sleep: %s %q", rep.Verdict, rep.Notes)
+	}
 	rtrace.Stop()
 	pprof.StopCPUProfile()
 

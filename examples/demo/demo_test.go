@@ -63,6 +63,7 @@ func trace(t *testing.T, base, route string) string {
 	return base + "/profiles/requests/" + traceparent[3:35]
 }
 
+// Retried, since its subject is real time: whether the demo's routes last long enough to be explained.
 func TestEachVerdictNamesItsReason(t *testing.T) {
 	base := start(t, false)
 	reasons := map[string]string{
@@ -94,23 +95,25 @@ func TestEachVerdictNamesItsReason(t *testing.T) {
 
 func TestOneTraceHasAProfileOfEachHop(t *testing.T) {
 	base := start(t, false)
-	proftest.Retry(t, func() error {
-		shop := open(t, trace(t, base, "/checkout"))
-		if shop.Name != "GET /checkout" || len(shop.Related) != 1 || shop.Related[0].Name != chargeMethod {
-			return fmt.Errorf("the trace shows %+v", shop)
-		}
-		backend := open(t, base+"/profiles/requests/"+shop.Related[0].ID)
-		if backend.Status != "OK" || !strings.Contains(backend.Verdict, "checkForFraud") || backend.TraceID != shop.TraceID {
-			return fmt.Errorf("the backend's profile is %+v", backend)
-		}
-		if _, text := proftest.Get(t, base+"/profiles/requests/"+shop.TraceID+"?format=text"); !strings.Contains(text, "culprit: retrain") {
-			return fmt.Errorf("one lookup does not end at the backend's culprit:\n%s", text)
-		}
-		if _, html := proftest.Get(t, base+"/profiles/requests/"+shop.TraceID, "Accept", "text/html"); !strings.Contains(html, "requests/"+backend.ID) {
-			return fmt.Errorf("the page does not link to %s", backend.ID)
-		}
-		return nil
+	url := trace(t, base, "/checkout")
+	var shop page
+	proftest.Eventually(t, "both hops have ended", func() bool {
+		shop = open(t, url)
+		return shop.State == "done" && len(shop.Related) > 0 && shop.Related[0].State == "done"
 	})
+	if shop.Name != "GET /checkout" || len(shop.Related) != 1 || shop.Related[0].Name != chargeMethod {
+		t.Fatalf("the trace shows %+v", shop)
+	}
+	backend := open(t, base+"/profiles/requests/"+shop.Related[0].ID)
+	if backend.Status != "OK" || !strings.Contains(backend.Verdict, "checkForFraud") || backend.TraceID != shop.TraceID {
+		t.Errorf("the backend's profile is %+v", backend)
+	}
+	if _, text := proftest.Get(t, url+"?format=text"); !strings.Contains(text, "culprit: retrain") {
+		t.Errorf("one lookup does not end at the backend's culprit:\n%s", text)
+	}
+	if _, html := proftest.Get(t, url, "Accept", "text/html"); !strings.Contains(html, "requests/"+backend.ID) {
+		t.Errorf("the page does not link to %s", backend.ID)
+	}
 }
 
 func TestEachTroubleShowsItsCulprit(t *testing.T) {

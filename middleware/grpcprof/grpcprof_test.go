@@ -49,6 +49,11 @@ func dawdle(context.Context) error {
 	return nil
 }
 
+// linger is for the tests that read where the time went.
+func linger(rig *proftest.Rig) time.Duration {
+	return rig.Dwell("dawdle", func() { _ = dawdle(context.Background()) })
+}
+
 func start(t *testing.T, config tailprof.Config, service grpctest.Service, opts ...grpcprof.Option) (*proftest.Rig, grpctest.Client) {
 	rig := proftest.Start(t, config)
 	return rig, grpctest.Start(t, service, grpcprof.ServerOptions(rig.Profiler, opts...)...)
@@ -67,24 +72,22 @@ func awaitIdle(t *testing.T, rig *proftest.Rig) {
 }
 
 func TestASlowCallIsFoundByItsTraceID(t *testing.T) {
-	rig, client := start(t, tailprof.Config{SLA: sla}, grpctest.Service{Unary: func(ctx context.Context) error {
-		_ = dawdle(ctx)
+	rig := proftest.Start(t, tailprof.Config{SLA: sla})
+	took := make(chan time.Duration, 1)
+	client := grpctest.Start(t, grpctest.Service{Unary: func(context.Context) error {
+		took <- linger(rig)
 		return status.Error(codes.NotFound, "no such order")
-	}})
+	}}, grpcprof.ServerOptions(rig.Profiler)...)
 	ctx := metadata.AppendToOutgoingContext(t.Context(), "traceparent", "00-"+traceID+"-00f067aa0ba902b7-00")
-	proftest.Retry(t, func() error {
-		if err := client.Call(ctx); status.Convert(err).Message() != "no such order" {
-			t.Fatalf("the client got %v", err)
-		}
-		r := rig.Next()
-		if r.Name != unary || r.Route != unary || r.Method != "gRPC" || r.Status != "NotFound" || r.SpanID != "00f067aa0ba902b7" {
-			t.Fatalf("got %+v, route %q, method %q, span %q", r.Summary, r.Route, r.Method, r.SpanID)
-		}
-		if !strings.Contains(r.Verdict, "sleeping at grpcprof_test.go") {
-			return errors.New(r.Verdict)
-		}
-		return proftest.Near("the sleep", proftest.Under(r.Profile(report.HandlerView), "dawdle"), slow, 0.25)
-	})
+	if err := client.Call(ctx); status.Convert(err).Message() != "no such order" {
+		t.Fatalf("the client got %v", err)
+	}
+	r := rig.Next()
+	if r.Name != unary || r.Route != unary || r.Method != "gRPC" || r.Status != "NotFound" || r.SpanID != "00f067aa0ba902b7" ||
+		!strings.Contains(r.Verdict, "sleeping at grpcprof_test.go") {
+		t.Fatalf("got %+v, route %q, method %q, span %q", r.Summary, r.Route, r.Method, r.SpanID)
+	}
+	must(t, proftest.Covers(r, "the sleep", proftest.Under(r.Profile(report.HandlerView), "dawdle"), <-took))
 	var found proftest.Entry
 	if rig.JSON("/requests/"+traceID+"?format=json", &found); found.Name != unary {
 		t.Errorf("the trace id finds %+v", found)
@@ -92,15 +95,19 @@ func TestASlowCallIsFoundByItsTraceID(t *testing.T) {
 }
 
 // slowCodec stands for a large message.
-type slowCodec struct{ encoding.CodecV2 }
+type slowCodec struct {
+	encoding.CodecV2
+	rig  *proftest.Rig
+	took chan time.Duration
+}
 
 func (c slowCodec) Marshal(v any) (mem.BufferSlice, error) {
-	proftest.Spin(slow)
+	c.took <- c.rig.Dwell("slowCodec.Marshal", func() { proftest.Spin(slow) })
 	return c.CodecV2.Marshal(v)
 }
 
 func (c slowCodec) Unmarshal(data mem.BufferSlice, v any) error {
-	proftest.Spin(slow)
+	c.took <- c.rig.Dwell("slowCodec.Unmarshal", func() { proftest.Spin(slow) })
 	return c.CodecV2.Unmarshal(data, v)
 }
 
@@ -108,16 +115,15 @@ func TestDecodingAndEncodingBelongToTheCall(t *testing.T) {
 	for _, workers := range []uint32{0, 1} {
 		t.Run(fmt.Sprint(workers, " workers"), func(t *testing.T) {
 			rig := proftest.Start(t, tailprof.Config{SLA: sla, Timeline: tailprof.TimelineOff, CPUBudget: 1}) // stops are dear on a busy machine
+			took := make(chan time.Duration, 2)
 			client := grpctest.Start(t, grpctest.Service{Unary: func(context.Context) error { return nil }},
 				append(grpcprof.ServerOptions(rig.Profiler),
-					grpc.NumStreamWorkers(workers), grpc.ForceServerCodecV2(slowCodec{encoding.GetCodecV2(proto.Name)}))...)
-			proftest.Retry(t, func() error {
-				must(t, client.Call(t.Context()))
-				handler := rig.Next().Profile(report.HandlerView)
-				return errors.Join(
-					proftest.Near("decoding", proftest.Under(handler, "slowCodec.Unmarshal"), slow, 0.3),
-					proftest.Near("encoding", proftest.Under(handler, "slowCodec.Marshal"), slow, 0.3))
-			})
+					grpc.NumStreamWorkers(workers), grpc.ForceServerCodecV2(slowCodec{encoding.GetCodecV2(proto.Name), rig, took}))...)
+			must(t, client.Call(t.Context()))
+			r := rig.Next()
+			for _, part := range []string{"slowCodec.Unmarshal", "slowCodec.Marshal"} {
+				must(t, proftest.Covers(r, part, proftest.Under(r.Profile(report.HandlerView), part), <-took))
+			}
 		})
 	}
 }

@@ -2,7 +2,6 @@ package grpcprof_test
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 	"sync"
@@ -16,6 +15,7 @@ import (
 	"github.com/tailprof/tailprof/internal/testutil/grpctest"
 	"github.com/tailprof/tailprof/internal/testutil/proftest"
 	"github.com/tailprof/tailprof/middleware/grpcprof"
+	"github.com/tailprof/tailprof/report"
 )
 
 func send(stream grpc.ServerStream) error { return stream.SendMsg(new(pb.StreamingOutputCallResponse)) }
@@ -123,24 +123,18 @@ func TestASlowStartBeforeAStreamOpensIsCaptured(t *testing.T) {
 		{"by falling silent", serverStream, func(grpc.ServerStream) {}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
+			rig := proftest.Start(t, tailprof.Config{SLA: sla})
 			handler := func(s grpc.ServerStream) error {
-				_ = dawdle(s.Context())
+				linger(rig)
 				c.open(s)
 				<-s.Context().Done()
 				return nil
 			}
-			rig, client := start(t, tailprof.Config{SLA: sla}, grpctest.Service{ServerStream: handler, Duplex: handler})
-			proftest.Retry(t, func() error {
-				openStream(t, client, c.method)
-				var saved []proftest.Entry
-				for until := time.Now().Add(10 * slow); time.Now().Before(until); time.Sleep(10 * time.Millisecond) {
-					if saved = rig.List("/"); len(saved) > 0 && saved[0].Name == c.method && saved[0].State == "done" &&
-						saved[0].Status == "streaming" && strings.Contains(saved[0].Verdict, "dawdle") {
-						return nil
-					}
-				}
-				return fmt.Errorf("saved %+v", saved)
-			})
+			client := grpctest.Start(t, grpctest.Service{ServerStream: handler, Duplex: handler}, grpcprof.ServerOptions(rig.Profiler)...)
+			openStream(t, client, c.method)
+			if r := rig.Next(); r.Name != c.method || r.State != report.Done || r.Status != "streaming" || !strings.Contains(r.Verdict, "dawdle") {
+				t.Errorf("got %+v", r.Summary)
+			}
 		})
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/tailprof/tailprof"
 	"github.com/tailprof/tailprof/internal/label"
 	"github.com/tailprof/tailprof/internal/testutil/nativetest"
+	"github.com/tailprof/tailprof/internal/testutil/proftest"
 	"github.com/tailprof/tailprof/internal/testutil/reporttest"
 	"github.com/tailprof/tailprof/middleware"
 	"github.com/tailprof/tailprof/report"
@@ -54,6 +55,11 @@ func start(t *testing.T, config tailprof.Config) profiler {
 	}
 	t.Cleanup(func() { p.Close() })
 	return p
+}
+
+// startRig is for the tests that keep a request running until it has been seen.
+func startRig(t *testing.T, config native.Config) *proftest.Rig {
+	return proftest.Start(t, tailprof.Config{SLA: 100 * time.Millisecond, CPUBudget: 0.5, Timeline: tailprof.TimelineOff, Native: native.New(config)})
 }
 
 func (p profiler) next() *report.Report {
@@ -95,7 +101,7 @@ func near(what string, got, want time.Duration) (complaint string) {
 	return ""
 }
 
-// retry gives a statistical check further chances on a busy machine.
+// retry is only for checks of accuracy in real time, which a busy machine can spoil.
 func retry(t *testing.T, check func() (complaint string, p *report.Profile)) {
 	t.Helper()
 	for try := 1; ; try++ {
@@ -119,6 +125,7 @@ func needsFastPath(t *testing.T) {
 	}
 }
 
+// Retried, since its subject is real time: how exact the time in C is.
 func TestComputingAndSleepingGetTheirTime(t *testing.T) {
 	needsFastPath(t)
 	lib := nativetest.Load(t, "work.c")
@@ -154,22 +161,23 @@ func TestComputingAndSleepingGetTheirTime(t *testing.T) {
 func TestBlocklistHidesFramesAndKeepsTheirTime(t *testing.T) {
 	needsFastPath(t)
 	lib := nativetest.Load(t, "work.c")
-	p := start(t, tailprof.Config{Native: native.New(native.Config{Blocklist: []string{"libc", "vdso"}})})
-	retry(t, func() (string, *report.Profile) {
-		var slept int64
-		p.run("job", func(context.Context) { slept = lib.Call("doze", 300_000) })
-		profile := p.next().Profile(report.CriticalView)
-		if timeIn(profile, "nanosleep") > 0 {
-			t.Error("libc's frames are shown")
-		}
-		return near("doze", timeIn(profile, "doze;"), time.Duration(slept)*time.Microsecond), profile
-	})
+	rig := startRig(t, native.Config{Blocklist: []string{"libc", "vdso"}})
+	var slept time.Duration
+	r := rig.Profile(func(context.Context) { slept = rig.Dwell("doze", func() { lib.Call("doze", 300_000) }) })
+	profile := r.Profile(report.CriticalView)
+	if timeIn(profile, "nanosleep") > 0 {
+		t.Error("libc's frames are shown")
+	}
+	if err := proftest.Covers(r, "doze", timeIn(profile, "doze;"), slept); err != nil {
+		t.Error(err)
+	}
 }
 
 func threadLanes(r *report.Report) []report.Lane {
 	return slices.DeleteFunc(slices.Clone(r.Lanes), func(l report.Lane) bool { return l.Role != report.Thread })
 }
 
+// Only the check of real time is retried: how exactly the thread's two phases are timed.
 func TestThreadAppearsOnlyInItsRequest(t *testing.T) {
 	lib := nativetest.Load(t, "threads.cc")
 	p := start(t, tailprof.Config{})
@@ -202,32 +210,36 @@ func TestThreadAppearsOnlyInItsRequest(t *testing.T) {
 
 func TestAttachThreadByID(t *testing.T) {
 	lib := nativetest.Load(t, "work.c")
-	p := start(t, tailprof.Config{})
+	rig := startRig(t, native.Config{})
 	lib.Call("hold", 1)
 	id := int(lib.Call("start_outer", 1))
 	defer lib.Call("join", 0)
 	defer lib.Call("hold", 0)
-	retry(t, func() (string, *report.Profile) {
-		var attached time.Duration
-		p.run("job", func(ctx context.Context) {
-			start := time.Now()
-			detach, err := native.AttachThread(ctx, id)
-			if err != nil {
-				t.Fatal(err)
-			}
-			<-time.After(300 * time.Millisecond)
-			detach()
-			detach()
-			attached = time.Since(start)
-			<-time.After(100 * time.Millisecond)
-		})
-		r := p.next()
-		if lanes := threadLanes(r); len(lanes) != 1 || lanes[0].ID != uint64(id) {
-			t.Errorf("%d lanes of threads", len(lanes))
+	onThread := func(r *report.Report) time.Duration { return timeIn(r.Profile(report.AllView), "worker_main;outer;") }
+	var attached time.Duration
+	r := rig.Profile(func(ctx context.Context) {
+		start := time.Now()
+		detach, err := native.AttachThread(ctx, id)
+		if err != nil {
+			t.Fatal(err)
 		}
-		all := r.Profile(report.AllView)
-		return near("the thread", timeIn(all, "worker_main;outer;"), attached), all
+		// So long that the last sample before the detach and the first after it hardly matter.
+		proftest.Eventually(t, "the thread has been seen for a second", func() bool {
+			return rig.Shows(func(r *report.Report) bool {
+				return onThread(r) > max(time.Second, time.Since(start)*95/100-r.Process.Stalled)
+			})
+		})
+		detach()
+		detach()
+		attached = time.Since(start)
+		<-time.After(attached / 3)
 	})
+	if lanes := threadLanes(r); len(lanes) != 1 || lanes[0].ID != uint64(id) {
+		t.Errorf("%d lanes of threads", len(lanes))
+	}
+	if got := onThread(r); got > attached*115/100 || proftest.Covers(r, "the thread", got, attached) != nil {
+		t.Errorf("the thread has %v, but was attached for %v", got, attached)
+	}
 }
 
 func TestAttachingToNothing(t *testing.T) {
@@ -318,14 +330,14 @@ func TestGuardSeesNativeFrames(t *testing.T) {
 	needsFastPath(t)
 	lib := nativetest.Load(t, "work.c")
 	start(t, tailprof.Config{}) // which shares the signal handler
-	retry(t, func() (string, *report.Profile) {
-		guard, err := sampler.Start(sampler.Config{Native: native.New(native.Config{})})
-		if err != nil {
-			t.Fatal(err)
-		}
-		took := time.Duration(lib.Call("compute", 300_000)) * time.Microsecond
-		guard.Stop()
-		profile := &report.Profile{Samples: guard.Report().Samples}
-		return near("compute", timeIn(profile, "runtime.cgocall;", "compute;"), took), profile
+	guard, err := sampler.Start(sampler.Config{Native: native.New(native.Config{})})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer guard.Stop()
+	var took time.Duration
+	proftest.Eventually(t, "the guard has the time in C", func() bool {
+		took += time.Duration(lib.Call("compute", 300_000)) * time.Microsecond
+		return near("compute", timeIn(&report.Profile{Samples: guard.Report().Samples}, "runtime.cgocall;", "compute;"), took) == ""
 	})
 }

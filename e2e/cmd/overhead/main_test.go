@@ -53,6 +53,7 @@ func TestIncidentAndSQL(t *testing.T) {
 	}
 }
 
+// Retried, since its subject is real time: how much of it each profiler explains.
 func TestEachSubjectsOutputIsRead(t *testing.T) {
 	for subject, want := range map[string]string{
 		ours: `[5-9]\d|100`, flight: `[5-9]\d|100`, cpuLabels: `[1-9]|[1-3]\d`, fgprofName: `cannot tell requests apart \| ([5-9]\d|100)`,

@@ -11,11 +11,14 @@ import (
 	"github.com/tailprof/tailprof/report"
 )
 
-// Under returns the time of the stacks that have a function whose name holds part.
-func Under(p *report.Profile, part string) time.Duration {
+// Under returns the time of the stacks that have a function whose name holds one of parts.
+func Under(p *report.Profile, parts ...string) time.Duration {
+	named := func(f *report.Frame) bool {
+		return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(f.Func, part) })
+	}
 	var total int64
 	for _, s := range p.Samples {
-		if slices.ContainsFunc(s.Stack, func(f *report.Frame) bool { return strings.Contains(f.Func, part) }) {
+		if slices.ContainsFunc(s.Stack, named) {
 			total += s.Value
 		}
 	}
@@ -30,8 +33,9 @@ func Near(what string, got, want time.Duration, share float64) error {
 	return nil
 }
 
-// Retry fails the test unless one of a few attempts succeeds. It is for checks of
-// sampled time, which a busy machine can spoil.
+// Retry fails the test unless one of a few attempts succeeds. It is only for tests
+// whose subject is accuracy in real time, which a busy machine can spoil, and each
+// says so. A test of logic waits for an event: see [Rig.Dwell].
 func Retry(t testing.TB, attempt func() error) {
 	t.Helper()
 	var err error

@@ -57,6 +57,7 @@ func fourPhases(t testing.TB, rig *proftest.Rig) func() (*report.Report, float64
 	}
 }
 
+// Retried, since its subject is real time: how exact a profile of one second is.
 func TestFourPhasesOverlapTheTruthInALargeBusyProcess(t *testing.T) {
 	if proftest.Race || !label.Fast() {
 		proftest.Idle(t, 1000) // a tick of more takes the whole budget in this build
@@ -101,6 +102,7 @@ func BenchmarkAccuracy(b *testing.B) {
 	}
 }
 
+// Retried, since its subject is real time: how exactly bursts of 3 ms are timed.
 func TestComputingBetweenSleepsIsNotBlamedOnThem(t *testing.T) {
 	proftest.Idle(t, 3000) // so that ticks are few
 	retry(t, usual(200*ms), func(rig *proftest.Rig) error {
@@ -121,24 +123,28 @@ func TestComputingBetweenSleepsIsNotBlamedOnThem(t *testing.T) {
 }
 
 func TestVerdictTellsOneLongWaitFromManyShortOnes(t *testing.T) {
-	for naps, want := range map[int]string{1: "in one wait", 30: "waits of about 1"} {
-		retry(t, usual(100*ms), func(rig *proftest.Rig) error {
-			rep := rig.Profile(func(context.Context) {
-				for range naps {
-					phaseSleep(360 * ms / time.Duration(naps))
-				}
-			})
-			if !strings.Contains(rep.Verdict, want) {
-				return wrong(rep, "want %q", want)
-			}
-			return nil
-		})
+	rig := recording(t, 100*ms)
+	if rep := rig.Profile(func(context.Context) { phaseSleep(360 * ms) }); !strings.Contains(rep.Verdict, "in one wait") {
+		t.Error(wrong(rep, "want one wait"))
+	}
+
+	const naps, nap = 30, 12 * ms
+	rep := rig.Profile(func(context.Context) {
+		for range naps {
+			phaseSleep(nap)
+		}
+	})
+	var about float64
+	_, length, _ := strings.Cut(rep.Verdict, "waits of about ")
+	if _, err := fmt.Sscanf(length, "%g ms", &about); err != nil || about < 10 || about > float64(rep.Duration/naps/ms+1) {
+		t.Error(wrong(rep, "want waits of %v to %v", nap, rep.Duration/naps))
 	}
 }
 
 func fastChild() { time.Sleep(100 * ms) }
 func slowChild() { time.Sleep(900 * ms) }
 
+// Retried, since its subject is real time: how exact it is when the recorder starts late.
 func TestCriticalViewGivesTheWaitToTheSlowChild(t *testing.T) {
 	retry(t, usual(0), func(rig *proftest.Rig) error {
 		proftest.Get(t, rig.Serve(handle(func() {

@@ -2,9 +2,6 @@ package e2etest
 
 import (
 	"context"
-	"database/sql"
-	"database/sql/driver"
-	"errors"
 	"net/http"
 	"strings"
 	"sync"
@@ -12,22 +9,9 @@ import (
 	"time"
 
 	"github.com/tailprof/tailprof/execctx"
+	"github.com/tailprof/tailprof/internal/testutil/fakesql"
 	"github.com/tailprof/tailprof/internal/testutil/proftest"
 )
-
-// database is a driver that does nothing, behind database/sql's real pool.
-type database struct{ driver.Conn }
-
-func (d database) Connect(context.Context) (driver.Conn, error) { return d, nil }
-func (database) Driver() driver.Driver                          { return nil }
-func (database) Close() error                                   { return nil }
-func (database) Commit() error                                  { return nil }
-func (database) Rollback() error                                { return nil }
-func (d database) Begin() (driver.Tx, error)                    { return d, nil }
-
-func (database) ExecContext(context.Context, string, []driver.NamedValue) (driver.Result, error) {
-	return driver.ResultNoRows, nil
-}
 
 // resource is something that one goroutine at a time can have.
 type resource struct {
@@ -51,8 +35,7 @@ func mutex(*testing.T) resource {
 }
 
 func pool(t *testing.T) resource {
-	db := sql.OpenDB(database{})
-	db.SetMaxOpenConns(1)
+	db := fakesql.Open(1)
 	t.Cleanup(func() { db.Close() })
 	hold := func(while func()) {
 		tx, err := db.Begin()
@@ -87,61 +70,70 @@ func TestFiftyWaitersNameTheHolder(t *testing.T) {
 		"a request holds the only connection": {pool, true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			retry(t, usual(200*ms), func(rig *proftest.Rig) error {
-				res := c.resource(t)
-				holding, rates, holderID := make(chan struct{}), make(chan struct{}), make(chan string, 1)
-				var arrived, done sync.WaitGroup
-				mux := http.NewServeMux()
-				mux.HandleFunc("/checkout", func(_ http.ResponseWriter, r *http.Request) { arrived.Done(); res.use(r.Context()) })
-				mux.HandleFunc("/refresh", func(_ http.ResponseWriter, r *http.Request) {
-					holderID <- execctx.From(r.Context()).ID()
-					refreshPrices(res, holding, rates)
-				})
-				url := rig.Serve(mux)
-				if c.byRequest {
-					done.Go(func() { proftest.Get(t, url+"/refresh") })
-				} else {
-					holderID <- ""
-					go refreshPrices(res, holding, rates)
-				}
-				<-holding
-				arrived.Add(waiters)
-				for range waiters {
-					done.Go(func() { proftest.Get(t, url+"/checkout") })
-				}
-				arrived.Wait()
-				time.Sleep(350 * ms)
-				close(rates)
-				done.Wait()
-
-				id := <-holderID
-				for i := range waiters {
-					rep := next(rig, "/checkout")
-					if len(rep.Blames) != 1 || rep.Blames[0].RequestID != id {
-						return wrong(rep, "waiter %d blames %+v", i, rep.Blames)
-					}
-					want := []string{res.kind, "refreshPrices", "fetchRates", id}
-					if c.byRequest {
-						want = append(want, "GET /refresh")
-					}
-					texts := []string{rep.Verdict}
-					if i == 0 {
-						t.Log(rep.Verdict)
-						for _, format := range []string{"text", "json", "html"} {
-							_, body := proftest.Get(t, rig.Pages+"/requests/"+rep.ID+"?format="+format)
-							texts = append(texts, strings.ReplaceAll(body, `\/`, "/"))
-						}
-					}
-					for _, text := range texts {
-						for _, part := range want {
-							if !strings.Contains(text, part) {
-								return errors.Join(wrong(rep, "%q is missing", part), errors.New(text[:min(len(text), 500)]))
-							}
-						}
-					}
-				}
-				return nil
+			rig := proftest.Start(t, ample(200*ms))
+			res := c.resource(t)
+			holding, rates, holderID := make(chan struct{}), make(chan struct{}), make(chan string, 1)
+			var arrived, done sync.WaitGroup
+			mux := http.NewServeMux()
+			mux.HandleFunc("/checkout", func(_ http.ResponseWriter, r *http.Request) { arrived.Done(); res.use(r.Context()) })
+			mux.HandleFunc("/refresh", func(_ http.ResponseWriter, r *http.Request) {
+				holderID <- execctx.From(r.Context()).ID()
+				refreshPrices(res, holding, rates)
 			})
+			url := rig.Serve(mux)
+			release := sync.OnceFunc(func() { close(rates) })
+			defer release()
+			if c.byRequest {
+				done.Go(func() { proftest.Get(t, url+"/refresh") })
+			} else {
+				holderID <- ""
+				go refreshPrices(res, holding, rates)
+			}
+			<-holding
+			arrived.Add(waiters)
+			for range waiters {
+				done.Go(func() { proftest.Get(t, url+"/checkout") })
+			}
+			arrived.Wait()
+			awaitTimeline(t, rig, true, "recording")
+			proftest.Eventually(t, "all are slow, and seen to wait", func() bool {
+				seen := 0
+				for _, e := range rig.List("/live") {
+					if strings.Contains(e.Name, "/checkout") && e.DurationMS > 350 && strings.Contains(e.Verdict, res.kind) {
+						seen++
+					}
+				}
+				return seen == waiters
+			})
+			release()
+			done.Wait()
+
+			id := <-holderID
+			for i := range waiters {
+				rep := next(rig, "/checkout")
+				if len(rep.Blames) != 1 || rep.Blames[0].RequestID != id {
+					t.Fatal(wrong(rep, "waiter %d blames %+v", i, rep.Blames))
+				}
+				want := []string{res.kind, "refreshPrices", "fetchRates", id}
+				if c.byRequest {
+					want = append(want, "GET /refresh")
+				}
+				texts := []string{rep.Verdict}
+				if i == 0 {
+					t.Log(rep.Verdict)
+					for _, format := range []string{"text", "json", "html"} {
+						_, body := proftest.Get(t, rig.Pages+"/requests/"+rep.ID+"?format="+format)
+						texts = append(texts, strings.ReplaceAll(body, `\/`, "/"))
+					}
+				}
+				for _, text := range texts {
+					for _, part := range want {
+						if !strings.Contains(text, part) {
+							t.Fatal(wrong(rep, "%q is missing from %.500s", part, text))
+						}
+					}
+				}
+			}
 		})
 	}
 }

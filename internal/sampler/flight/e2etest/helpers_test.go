@@ -28,6 +28,21 @@ func usual(threshold time.Duration) tailprof.Config {
 	return config
 }
 
+// ample is for tests of logic, in which a busy machine must not use up the budget.
+func ample(threshold time.Duration) tailprof.Config {
+	return tailprof.Config{SLA: 2 * threshold, CPUBudget: 1}
+}
+
+// recording returns a rig whose recorder runs already.
+func recording(t *testing.T, threshold time.Duration) *proftest.Rig {
+	t.Helper()
+	config := ample(threshold)
+	config.Timeline = tailprof.TimelineAlways
+	rig := proftest.Start(t, config)
+	awaitTimeline(t, rig, true, "recording")
+	return rig
+}
+
 type status struct {
 	Sources map[string]struct {
 		On  bool
@@ -49,7 +64,7 @@ func awaitTimeline(t testing.TB, rig *proftest.Rig, on bool, why string) {
 	})
 }
 
-// retry gives each attempt a profiler of its own, as after a quiet time.
+// retry is proftest.Retry that gives each attempt a profiler of its own, as after a quiet time.
 func retry(t *testing.T, config tailprof.Config, attempt func(*proftest.Rig) error) {
 	t.Helper()
 	proftest.Retry(t, func() error {

@@ -29,32 +29,31 @@ func wantExact(rig *proftest.Rig) error {
 // wantTicks fails unless the job is explained without the timeline, for a reason.
 func wantTicks(t *testing.T, rig *proftest.Rig, why string) *report.Report {
 	t.Helper()
-	var rep *report.Report
-	proftest.Retry(t, func() error {
-		if rep = rig.Profile(slowJob); exactShare(rep) > 0 || !strings.Contains(rep.Verdict, "sleeping") {
-			return wrong(rep, "want ticks alone")
-		}
-		return nil
-	})
+	rep := rig.Profile(func(ctx context.Context) { rig.Dwell("slowJob", func() { slowJob(ctx) }) })
+	if exactShare(rep) > 0 || !strings.Contains(rep.Verdict, "sleeping") {
+		t.Error(wrong(rep, "want ticks alone"))
+	}
 	awaitTimeline(t, rig, false, why)
 	return rep
 }
 
 func TestAHostsTraceMayStartAndStopDuringARecording(t *testing.T) {
-	retry(t, usual(threshold), func(rig *proftest.Rig) error {
-		var err error
-		rep := rig.Profile(func(ctx context.Context) {
-			slowJob(ctx)
+	rig := proftest.Start(t, ample(threshold))
+	var err error
+	var recorded time.Duration
+	rep := rig.Profile(func(context.Context) {
+		awaitTimeline(t, rig, true, "recording")
+		recorded = timed(func() {
+			phaseSleep(threshold)
 			err = trace.Start(io.Discard)
 			phaseSleep(threshold)
 			trace.Stop()
 			phaseSleep(threshold)
 		})
-		if err != nil || exactShare(rep) < 0.7 {
-			return wrong(rep, "trace.Start: %v", err)
-		}
-		return nil
 	})
+	if err != nil || exactShare(rep)*float64(rep.Duration) < 0.9*float64(recorded-rep.Process.Stalled) {
+		t.Error(wrong(rep, "recorded for %v; trace.Start: %v", recorded, err))
+	}
 }
 
 func TestAnotherFlightRecorderComesFirst(t *testing.T) {
@@ -77,26 +76,22 @@ func TestAnotherFlightRecorderComesFirst(t *testing.T) {
 }
 
 func TestOfTwoProfilersOneRecords(t *testing.T) {
-	config := usual(threshold)
+	first, config := recording(t, threshold), usual(threshold)
 	config.Timeline = tailprof.TimelineAlways
-	first := proftest.Start(t, config)
-	awaitTimeline(t, first, true, "recording")
 	wantTicks(t, proftest.Start(t, config), "another flight recorder")
-	proftest.Retry(t, func() error { return wantExact(first) })
+	if err := wantExact(first); err != nil {
+		t.Error(err)
+	}
 }
 
 func TestAlwaysSeesARequestFromItsStart(t *testing.T) {
-	config := usual(threshold)
-	config.Timeline = tailprof.TimelineAlways
-	retry(t, config, func(rig *proftest.Rig) error {
-		awaitTimeline(t, rig, true, "recording")
-		if rep := rig.Profile(slowJob); exactShare(rep) < 0.999 || rep.Process.Estimated {
-			return wrong(rep, "want all of it exact")
-		}
-		return nil
-	})
-	if trace.IsEnabled() {
-		t.Error("still tracing after Close")
+	rig := recording(t, threshold)
+	rep := rig.Profile(slowJob)
+	if exactShare(rep) < 0.999-float64(rep.Process.Stalled)/float64(rep.Duration) || rep.Process.Estimated {
+		t.Error(wrong(rep, "want all of it exact"))
+	}
+	if err := rig.Close(); err != nil || trace.IsEnabled() {
+		t.Errorf("Close: %v; still tracing: %v", err, trace.IsEnabled())
 	}
 }
 

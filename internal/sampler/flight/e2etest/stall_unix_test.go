@@ -22,6 +22,7 @@ const (
 	stopped      = 600 * ms
 )
 
+// Retried, since its subject is real time: telling a stop from a wait for a CPU.
 func TestStoppedProcessReadsAsAStallWhileRecording(t *testing.T) {
 	if os.Getenv(stoppedChild) != "" {
 		rig := proftest.Start(t, usual(threshold))
