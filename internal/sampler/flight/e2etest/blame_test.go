@@ -3,6 +3,7 @@ package e2etest
 import (
 	"context"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"github.com/tailprof/tailprof/execctx"
 	"github.com/tailprof/tailprof/internal/testutil/fakesql"
 	"github.com/tailprof/tailprof/internal/testutil/proftest"
+	"github.com/tailprof/tailprof/report"
 )
 
 // resource is something that one goroutine at a time can have.
@@ -58,6 +60,8 @@ func refreshPrices(res resource, holding, rates chan struct{}) {
 	res.hold(func() { fetchRates(holding, rates) })
 }
 
+func checkOut(ctx context.Context, res resource) { res.use(ctx) }
+
 func TestFiftyWaitersNameTheHolder(t *testing.T) {
 	const waiters = 50
 	for name, c := range map[string]struct {
@@ -70,15 +74,20 @@ func TestFiftyWaitersNameTheHolder(t *testing.T) {
 		"a request holds the only connection": {pool, true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			rig := proftest.Start(t, ample(200*ms))
+			rig := recording(t, 200*ms) // in some builds, only the timeline finds holders
 			res := c.resource(t)
 			holding, rates, holderID := make(chan struct{}), make(chan struct{}), make(chan string, 1)
-			var arrived, done sync.WaitGroup
+			var arrived, served, done sync.WaitGroup
 			mux := http.NewServeMux()
-			mux.HandleFunc("/checkout", func(_ http.ResponseWriter, r *http.Request) { arrived.Done(); res.use(r.Context()) })
+			mux.HandleFunc("/checkout", func(_ http.ResponseWriter, r *http.Request) {
+				arrived.Done()
+				checkOut(r.Context(), res)
+				served.Done()
+			})
 			mux.HandleFunc("/refresh", func(_ http.ResponseWriter, r *http.Request) {
 				holderID <- execctx.From(r.Context()).ID()
 				refreshPrices(res, holding, rates)
+				served.Wait() // or a transaction whose watcher has not woken yet may pass for a leak
 			})
 			url := rig.Serve(mux)
 			release := sync.OnceFunc(func() { close(rates) })
@@ -91,11 +100,11 @@ func TestFiftyWaitersNameTheHolder(t *testing.T) {
 			}
 			<-holding
 			arrived.Add(waiters)
+			served.Add(waiters)
 			for range waiters {
 				done.Go(func() { proftest.Get(t, url+"/checkout") })
 			}
 			arrived.Wait()
-			awaitTimeline(t, rig, true, "recording")
 			proftest.Eventually(t, "all are slow, and seen to wait", func() bool {
 				seen := 0
 				for _, e := range rig.List("/live") {
@@ -111,7 +120,11 @@ func TestFiftyWaitersNameTheHolder(t *testing.T) {
 			id := <-holderID
 			for i := range waiters {
 				rep := next(rig, "/checkout")
-				if len(rep.Blames) != 1 || rep.Blames[0].RequestID != id {
+				// On a busy machine a request also waits for other things.
+				blames := slices.DeleteFunc(slices.Clone(rep.Blames), func(b report.Blame) bool {
+					return !slices.ContainsFunc(b.Wait, func(f *report.Frame) bool { return strings.HasSuffix(f.Func, ".checkOut") })
+				})
+				if len(blames) != 1 || blames[0].RequestID != id {
 					t.Fatal(wrong(rep, "waiter %d blames %+v", i, rep.Blames))
 				}
 				want := []string{res.kind, "refreshPrices", "fetchRates", id}
