@@ -161,7 +161,7 @@ func (b *builder) awaited(wait report.Interval, s evidence.Sample) (candidates [
 	}
 	kind, inC := b.read(wait.Stack, wait.State).kind, wait.Reason == "cgo" || stack.Calls(wait.Stack, "runtime.cgocall")
 	for _, g := range others {
-		if inC && g.Role == report.Thread || !inC && kind.MayWaitFor(b.read(g.Stack, g.State).kind) {
+		if inC && g.Role == report.Thread || kind.MayWaitFor(b.read(g.Stack, g.State).kind) {
 			candidates = append(candidates, g)
 		}
 	}

@@ -102,8 +102,9 @@ func TestWhomASampledWaitIsFor(t *testing.T) {
 		"in C, a thread": {beside(handler(report.Syscall, inC), a, worker), "orders>deflate 1000"},
 		"also by the trace": {
 			newTrace().event(handlerID, 0, evidence.Syscall, "shop.orders:1 runtime._Cfunc_f").of(second).sampled(0, 1000, worker), "orders>deflate 1000"},
-		"not while it computes": {beside(running(inC), worker), "orders 1000"},
-		"or wants to":           {beside(handler(report.Runnable, inC), worker), "orders 1000"},
-		"nor outside C":         {beside(blocked("shop.orders:1"+asleep), worker), "orders 1000"},
+		"in a callback from C, a child": {beside(blocked(inC+" shop.callback:2"+inGroup), a), "orders>callback>a 1000"},
+		"not while it computes":         {beside(running(inC), worker), "orders 1000"},
+		"or wants to":                   {beside(handler(report.Runnable, inC), worker), "orders 1000"},
+		"nor outside C":                 {beside(blocked("shop.orders:1"+asleep), worker), "orders 1000"},
 	})
 }
