@@ -31,9 +31,10 @@ type holder struct {
 // holders is what one source knows of a cause.
 type holders struct {
 	list     []*holder
-	units    int    // 0 if unknown
-	unsure   bool   // more seem to hold it than can
-	deadlock string // how, if none of them can go on
+	units    int     // 0 if unknown
+	unseen   float64 // the share of the wait that the source has nothing of
+	unsure   bool    // more seem to hold it than can
+	deadlock string  // how, if none of them can go on
 
 	// What choose makes of them: a culprit, or that they only take turns, or neither.
 	culprit *holder
@@ -87,6 +88,8 @@ func (b *builder) choose(c *cause, h holders) holders {
 	default:
 		h.culprit = top
 	}
+	// Those ahead in the queue take turns at the end of any wait.
+	h.turns = h.turns && total*(1-h.unseen) >= 0.5
 	return h
 }
 

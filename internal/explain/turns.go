@@ -32,6 +32,7 @@ func (b *builder) holdersByTrace(c *cause) (found holders) {
 	for _, w := range c.handed {
 		all, traced = b.turnsDuring(all, w), traced+w.part.Duration()
 	}
+	found.unseen = 1 - float64(traced)/float64(c.total)
 	byName, owners := map[string][]turn{}, map[uint64]evidence.Owner{}
 	slices.SortStableFunc(all, longestFirst)
 	for _, t := range all {

@@ -31,13 +31,14 @@ func TestTracedHolderMustStandOut(t *testing.T) {
 	mutex := func(times ...time.Duration) *written { return inLine(evidence.Mutex, inMutex, false, times...) }
 	const first = "held by goroutine 9 in job0, which is sleeping at :2"
 	checkBlame(t, map[string]blameCase{
-		"alone on a trail with gaps": {mutex(700*ms, second), "job0", first},
-		"but for too little of it":   {mutex(800*ms, second), "", ""},
-		"far above the next":         {mutex(500*ms, 900*ms, second), "job0", first},
-		"not far enough":             {mutex(400*ms, 800*ms, second), "", "the requests take turns, each mostly sleeping at :2 (job0)"},
-		"brief turns do not count":   {inLine(evidence.Mutex, inMutex, true, 0, 400*us, 800*us, 1200*us, 1600*us, 2*ms), "", ""},
-		"workers take no turns":      {inLine(evidence.ChanReceive, inChan, false, 200*ms, 600*ms, second), "", ""},
-		"an HTTP connection is held": {inLine(evidence.Select, " net/http.(*Transport).getConn", false, 0, second), "job0", first},
+		"alone on a trail with gaps":      {mutex(700*ms, second), "job0", first},
+		"but for too little of it":        {mutex(800*ms, second), "", ""},
+		"far above the next":              {mutex(500*ms, 900*ms, second), "job0", first},
+		"not far enough":                  {mutex(400*ms, 800*ms, second), "", "the requests take turns, each mostly sleeping at :2 (job0)"},
+		"turns, but the trace began late": {mutex(400*ms, 800*ms, second).earlier(1000, blocked(lock)), "", ""},
+		"brief turns do not count":        {inLine(evidence.Mutex, inMutex, true, 0, 400*us, 800*us, 1200*us, 1600*us, 2*ms), "", ""},
+		"workers take no turns":           {inLine(evidence.ChanReceive, inChan, false, 200*ms, 600*ms, second), "", ""},
+		"an HTTP connection is held":      {inLine(evidence.Select, " net/http.(*Transport).getConn", false, 0, second), "job0", first},
 	})
 }
 

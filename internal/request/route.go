@@ -15,11 +15,20 @@ func (r *Request) knownRoute() string {
 	return r.route
 }
 
-// Route returns the request's route, which may be empty.
+// Route returns the request's route, which may be empty. The sampler calls it, so
+// a look-up is done outside the lock.
 func (r *Request) Route() string {
 	r.mu.Lock()
+	finder := r.finder
+	if finder != nil {
+		r.mu.Unlock()
+		found := safe.Clip(finder.FindRoute(r.method, r.path), MaxName)
+		if r.mu.Lock(); r.finder != nil {
+			r.route, r.finder = found, nil
+		}
+	}
 	defer r.mu.Unlock()
-	return r.knownRoute()
+	return r.route
 }
 
 // Name returns the name that a request with these parts goes by.

@@ -163,6 +163,21 @@ func TestHoldersOfOneSQLPoolAmongTwo(t *testing.T) {
 	w.expect(waiter, 5, "leak×2; statement×1; transaction×1; twice×1, awaits it")
 }
 
+func TestATransactionThatIsOverHoldsNothing(t *testing.T) {
+	w, db := newWorld(t), fakesql.Open(1)
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // so that its watcher is woken, but does not run
+	tx, _ := db.BeginTx(t.Context(), nil)
+	waiter := w.start("waiter", func(ready func()) { ready(); _ = db.PingContext(t.Context()) })
+	w.expect(waiter, 1, "×1")
+	g, _ := w.reader.Read(waiter)
+	lock, wanted := w.Awaited(&g), Wanted{}
+	wanted.Add(lock, "waiter", 1)
+	_ = tx.Commit()
+	if q := w.Read(wanted, nil).Queue(lock); q != nil && strings.HasPrefix(describe(q), "×") {
+		t.Errorf("the holders are %q", describe(q))
+	}
+}
+
 func TestHoldersOfOneHostsConnections(t *testing.T) {
 	w, arrived := newWorld(t), make(chan int)
 	client := &http.Client{Transport: &http.Transport{MaxConnsPerHost: 1}}

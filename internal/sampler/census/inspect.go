@@ -63,7 +63,8 @@ func (t *Taker) held(g *snapshot.Goroutine) (all []hold, complete bool) {
 			all = append(all, hold{Lock: lockOf(l), at: l.At, queued: true})
 		}
 	}
-	if pool, use := t.poolOf(frames); pool.Kind != 0 && use != waits {
+	// A watcher is woken when its transaction or rows are over.
+	if pool, use := t.poolOf(frames); pool.Kind != 0 && use != waits && (use != watches || !g.Runnable) {
 		all = append(all, hold{Lock: pool, watcher: use == watches})
 	}
 	return all, complete

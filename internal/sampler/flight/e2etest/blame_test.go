@@ -77,17 +77,15 @@ func TestFiftyWaitersNameTheHolder(t *testing.T) {
 			rig := recording(t, 200*ms) // in some builds, only the timeline finds holders
 			res := c.resource(t)
 			holding, rates, holderID := make(chan struct{}), make(chan struct{}), make(chan string, 1)
-			var arrived, served, done sync.WaitGroup
+			var arrived, done sync.WaitGroup
 			mux := http.NewServeMux()
 			mux.HandleFunc("/checkout", func(_ http.ResponseWriter, r *http.Request) {
 				arrived.Done()
 				checkOut(r.Context(), res)
-				served.Done()
 			})
 			mux.HandleFunc("/refresh", func(_ http.ResponseWriter, r *http.Request) {
 				holderID <- execctx.From(r.Context()).ID()
 				refreshPrices(res, holding, rates)
-				served.Wait() // or a transaction whose watcher has not woken yet may pass for a leak
 			})
 			url := rig.Serve(mux)
 			release := sync.OnceFunc(func() { close(rates) })
@@ -100,7 +98,6 @@ func TestFiftyWaitersNameTheHolder(t *testing.T) {
 			}
 			<-holding
 			arrived.Add(waiters)
-			served.Add(waiters)
 			for range waiters {
 				done.Go(func() { proftest.Get(t, url+"/checkout") })
 			}
