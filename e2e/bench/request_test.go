@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"reflect"
+	"slices"
 	"testing"
 	"time"
 
@@ -66,6 +67,36 @@ func BenchmarkSerial(b *testing.B) {
 			}
 		})
 	}
+}
+
+// BenchmarkCold times a request whose code and data have left the CPU's own caches,
+// as they do in a service, both before the request and while it waits.
+func BenchmarkCold(b *testing.B) {
+	litter := make([]byte, 16<<20)
+	var evicting time.Duration
+	evict := func() {
+		start := time.Now()
+		for i := 0; i < len(litter); i += 64 {
+			litter[i]++
+		}
+		evicting = time.Since(start)
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /items/{id}", func(w http.ResponseWriter, _ *http.Request) { evict(); _, _ = w.Write(litter[:2]) })
+	calls := []func(){caller(b, mux), caller(b, middleware.HTTP(proftest.Start(b, tailprof.Config{}).Profiler)(mux))}
+	var took [2][]time.Duration
+	for b.Loop() {
+		for i, call := range calls {
+			evict()
+			start := time.Now()
+			call()
+			took[i] = append(took[i], time.Since(start)-evicting)
+		}
+	}
+	median := func(all []time.Duration) float64 { slices.Sort(all); return float64(all[len(all)/2]) }
+	b.ReportMetric(median(took[0]), "bare-ns")
+	b.ReportMetric(median(took[1])-median(took[0]), "added-ns")
+	b.ReportMetric(0, "ns/op")
 }
 
 func BenchmarkParallel(b *testing.B) {

@@ -91,6 +91,9 @@ func BenchmarkAccuracy(b *testing.B) {
 				for range outliers {
 					rep, overlap := send()
 					sum, exact, worst = sum+overlap, exact+exactShare(rep), min(worst, overlap)
+					if overlap < 0.95 {
+						b.Log(wrong(rep, "an outlier overlaps by %.3f", overlap))
+					}
 				}
 				stop()
 				rig.Close()
