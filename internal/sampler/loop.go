@@ -14,8 +14,12 @@ import (
 	"github.com/tailprof/tailprof/internal/sampler/pace"
 )
 
-// What it costs the scheduler to put the loop to sleep and wake it, which no clock of ours sees.
-const wakeCost = 25 * time.Microsecond
+const (
+	// What it costs the scheduler to put the loop to sleep and wake it, which no clock of ours sees.
+	wakeCost = 25 * time.Microsecond
+	// Any stop of the world may take this long, if a thread has lost its CPU.
+	unluckyStop = 10 * time.Millisecond
+)
 
 // Target is what a loop samples. Only the loop's goroutine calls it.
 type Target interface {
@@ -37,6 +41,7 @@ type Loop struct {
 
 	previous map[*pace.Step]time.Duration // CPU time
 	nested   cost                         // of all steps so far
+	meanStop time.Duration                // of those up to unluckyStop
 }
 
 // NewLoop returns a loop that is not yet running.
@@ -111,7 +116,8 @@ func (l *Loop) look(target Target) (wake clock.Time, err error) {
 
 // Do does one step and notes its cost, less that of the steps within it unless it
 // is the baseline. One dear run, such as the first in a native library, does not
-// set the pace; a long stop of the world always does.
+// set the pace; a long stop of the world always does. Shorter stops set it by their
+// mean, or an unlucky one would leave computing without a stack for seconds.
 func (l *Loop) Do(step *pace.Step, work func()) {
 	before := l.nested
 	var own cost
@@ -130,6 +136,10 @@ func (l *Loop) Do(step *pace.Step, work func()) {
 	usual := own.cpu
 	if previous, ok := l.previous[step]; ok && (l.Budget.Level >= 0 || step != &l.Profile) {
 		usual = min(usual, previous)
+	}
+	if step == &l.Stop && own.stopped < unluckyStop*time.Duration(l.StopCPUs) {
+		l.meanStop += (own.stopped - l.meanStop) / 8
+		own.stopped = l.meanStop
 	}
 	*step, l.previous[step] = pace.Step{Last: l.Now, Cost: max(usual+own.stopped, 0)}, own.cpu
 }

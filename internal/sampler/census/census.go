@@ -113,10 +113,9 @@ func (t *Taker) Read(wanted Wanted, stop func()) *evidence.Census {
 			if *k = (known{stamp, held}); !complete || result != snapshot.Read {
 				k.stamp = 0
 			}
-			if result == snapshot.Running {
-				running = append(running, len(parties))
-			}
-			if stamp == 0 && (len(held) > 0 || result == snapshot.Running || wantsCPU && g.Runnable) {
+			if result == snapshot.Running { // perhaps only since it was stamped
+				running, p.g = append(running, len(parties)), g.Clone()
+			} else if stamp == 0 && (len(held) > 0 || wantsCPU && g.Runnable) {
 				p.g = g.Clone()
 			}
 		}

@@ -178,6 +178,27 @@ func TestATransactionThatIsOverHoldsNothing(t *testing.T) {
 	}
 }
 
+func TestGoroutinesMayWakeDuringACensus(t *testing.T) {
+	w, ctx, ball := newWorld(t), t.Context(), make(chan struct{})
+	for range 2 {
+		w.start("player", func(ready func()) {
+			for ready(); ctx.Err() == nil; {
+				select {
+				case ball <- struct{}{}:
+				case <-ball:
+				case <-ctx.Done():
+				}
+			}
+		})
+	}
+	for range 5000 {
+		w.Forget()
+		if q := w.Read(Wanted{CPUs(): nil}, func() {}).Queue(CPUs()); q != nil && strings.Count(describe(q), "player") > 2 {
+			t.Fatalf("the CPUs are taken by %s", describe(q))
+		}
+	}
+}
+
 func TestHoldersOfOneHostsConnections(t *testing.T) {
 	w, arrived := newWorld(t), make(chan int)
 	client := &http.Client{Transport: &http.Transport{MaxConnsPerHost: 1}}
