@@ -56,8 +56,8 @@ type Engine struct {
 // closeTimeout bounds Close.
 const closeTimeout = 5 * time.Second
 
-// A bucket that starts full could spend this much more than its rate in a minute.
-const burstShare = budget.Window / 60.0
+// A bucket that goes from full into its deepest debt spends this much more than its rate in a minute.
+const burstShare = 2 * budget.Window / 60.0
 
 // New starts an engine.
 func New(s Settings) (*Engine, error) {

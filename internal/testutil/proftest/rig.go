@@ -73,7 +73,7 @@ func Start(t testing.TB, config tailprof.Config) *Rig {
 			t.Error(err)
 		}
 		// The profiler keeps its own panics from the host, and so from a test.
-		if r.Status().Figures["dropped_ticks"] > 0 {
+		if r.Profiler.Status().Figures["dropped_ticks"] > 0 {
 			t.Errorf("a sample failed; the log has:\n%s", r.Log())
 		}
 	})
