@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/tailprof/tailprof/internal/request/clock"
 	"github.com/tailprof/tailprof/internal/request/evidence"
 	"github.com/tailprof/tailprof/report"
 )
@@ -38,8 +39,10 @@ func (b *builder) lanes() []report.Lane {
 			b.addSampled(&sampled, s, others)
 		}
 		unknown := map[string]int{}
-		for s := range b.samplesIn(rec.Range) {
-			b.addSampled(&sampled, s, b.untraced(s, rec.Range, lanes, byName, unknown))
+		for _, stretch := range cutAtStarts(rec.Range, lanes[1:]) {
+			for s := range b.samplesIn(stretch) {
+				b.addSampled(&sampled, s, b.untraced(s, rec.Range, lanes, byName, unknown))
+			}
 		}
 		at = rec.To
 	}
@@ -58,6 +61,22 @@ func (b *builder) lanes() []report.Lane {
 
 func isPastOf(past, lane report.Lane) bool {
 	return !slices.ContainsFunc(past.Intervals, func(iv report.Interval) bool { return iv.Alike > 0 || iv.End > lane.Intervals[0].Start })
+}
+
+// cutAtStarts cuts r wherever a lane begins. One long sample may stand for several
+// goroutines in turn, of which the trace has only the later.
+func cutAtStarts(r evidence.Range, lanes []report.Lane) (stretches []evidence.Range) {
+	cuts := []clock.Time{r.From, r.From + r.Duration()}
+	for _, lane := range lanes {
+		if start := lane.Intervals[0].Start; start > r.From && start < r.To {
+			cuts = append(cuts, start)
+		}
+	}
+	slices.Sort(cuts)
+	for cuts = slices.Compact(cuts); len(cuts) > 1; cuts = cuts[1:] {
+		stretches = append(stretches, evidence.Range{From: cuts[0], To: cuts[1]})
+	}
+	return stretches
 }
 
 // samplesIn yields the samples, cut to r.

@@ -57,8 +57,10 @@ func TestEachGoroutineIsInOneLane(t *testing.T) {
 		"one in recordings that touch":         {known().with(inTwo).sampled(0, 1000, h, b), "8: a 1000"},
 		"one after the recording":              {known().then(501, h, a), "8: a 1000; 0: a 500"},
 
-		"an older one with no id":         {childless().earlier(500, h).sampled(0, 1000, h, a), "0: a 1000"},
-		"those only become fewer":         {childless().earlier(500, h).sampled(0, 500, h, a).sampled(500, 1000, h, two), "0: a 1000"},
+		"an older one with no id": {childless().earlier(500, h).sampled(0, 1000, h, a), "0: a 1000"},
+		"those only become fewer": {childless().earlier(500, h).sampled(0, 500, h, a).sampled(500, 1000, h, two), "0: a 1000"},
+		"until traced ones take their place": {answered(0).born(8, handlerID, 400*ms).sleep(8, 400*ms, second, "shop.a:1").exit(8, second).of(second).
+			earlier(500, h).sampled(0, 1000, h, a), "8: a 1000"},
 		"there are none if ids are known": {known().earlier(500, h).sampled(0, 1000, h, b), "8: a 1000"},
 		"or if nothing is older":          {childless().sampled(0, 1000, h, a), ""},
 		"and one that is lent has its id": {childless().earlier(500, h).sampled(0, 1000, h, attached(a)), ""},
