@@ -16,7 +16,7 @@ const (
 	// A waiter also gets the last few censuses from before its wait, for want of one within it.
 	recentCensuses = 6
 	recentFor      = 2 * time.Second
-	// What makes a census cheap is kept for this long after the last one.
+	// What makes a census cheap is kept for this long after the last waiter.
 	censusMemory = 10 * time.Second
 )
 
@@ -44,7 +44,7 @@ func (t *Requests) findHolders(subjects []subject, claims map[label.Token]claim,
 	if t.lastRound = t.loop.Now; len(waiters) == 0 {
 		return
 	}
-	if plan.MayCount {
+	if t.lastWaiter = t.loop.Now; plan.MayCount {
 		t.taker.Owner = func(token label.Token) census.Owner { return t.holderOf(claims, token) }
 		t.loop.Do(&t.loop.Census, func() {
 			var stop func()

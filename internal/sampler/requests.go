@@ -66,8 +66,8 @@ type Requests struct {
 	misses   int // samples in a row that lacked a stack although the world was stopped for it
 	rate     rateMeter
 
-	lastRound clock.Time
-	lastCrowd atomic.Int64 // when several requests were last at risk, or one was slow
+	lastRound, lastWaiter clock.Time
+	lastCrowd             atomic.Int64 // when several requests were last at risk, or one was slow
 
 	rounds, reads, stops, faults, thinned               *atomic.Int64
 	droppedGoroutines, droppedRequests, droppedBaseline *atomic.Int64
@@ -177,7 +177,7 @@ func (t *Requests) Rest(wake clock.Time, err error) {
 	t.Process.Expect(wake)
 	clear(t.running)
 	clear(t.atRisk)
-	if t.censuses != nil && (wake == clock.Never || clock.Now()-t.loop.Census.Last > censusMemory) {
+	if t.censuses != nil && (wake == clock.Never || clock.Now()-t.lastWaiter > censusMemory) {
 		t.censuses = nil
 		t.taker.Forget()
 	}

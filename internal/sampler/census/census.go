@@ -65,13 +65,6 @@ type Taker struct {
 	frames, chosen []locks.Frame
 }
 
-// known is what a goroutine held when it was last read. Most goroutines of a large
-// process have not run since, so they need not be read again.
-type known struct {
-	stamp uint64
-	held  []hold
-}
-
 // party is a goroutine that holds something, or wants a CPU.
 type party struct {
 	ref  label.Ref
@@ -98,20 +91,22 @@ func (t *Taker) Read(wanted Wanted, stop func()) *evidence.Census {
 		t.known, t.stale = nil, false
 	}
 	_, wantsCPU := wanted[CPUs()]
-	self, reads := label.GoroutineID(), 0
+	self, reads, idle := label.GoroutineID(), 0, idlers{empty: map[snapshot.Shape]int{}}
 	snapshot.Each(func(i int, ref label.Ref, stamp uint64) {
 		for i >= len(t.known) {
 			t.known = append(t.known, known{})
 		}
 		k, p := &t.known[i], party{ref: ref}
-		if stamp == 0 || stamp != k.stamp {
+		if idle.needsReading(k, ref, stamp) {
 			if reads++; reads > maxReads || ref.ID == self {
 				return
 			}
 			g, result := t.reader.Read(ref)
 			held, complete := t.held(&g)
-			if *k = (known{stamp, held}); !complete || result != snapshot.Read {
+			if *k = (known{stamp: stamp, held: held}); !complete || result != snapshot.Read {
 				k.stamp = 0
+			} else if stamp != 0 && len(held) == 0 {
+				idle.empty[snapshot.ShapeOf(ref)]++
 			}
 			if result == snapshot.Running { // perhaps only since it was stamped
 				running, p.g = append(running, len(parties)), g.Clone()

@@ -226,3 +226,72 @@ func TestHoldersOfOneHostsConnections(t *testing.T) {
 	}
 	w.expect(get("waiter", url), 1, "this×1")
 }
+
+// crowd parks more goroutines than a census reads, each in wait.
+func crowd(wait func()) {
+	var begun sync.WaitGroup
+	for range maxReads + 1000 {
+		begun.Add(1)
+		go func() { begun.Done(); wait() }()
+	}
+	begun.Wait()
+}
+
+// lockOf waits until a goroutine waits for a lock, and returns that.
+func (w *world) lockOf(waiter label.Ref) (lock evidence.Lock) {
+	for ; lock.Kind == 0; runtime.Gosched() {
+		g, _ := w.reader.Read(waiter)
+		lock = w.Awaited(&g)
+	}
+	return lock
+}
+
+func TestFirstCensusFindsAHolderBehindACrowd(t *testing.T) {
+	w, s, done := newWorld(t), new(shard), t.Context().Done()
+	crowd(func() { <-done })
+	hold := func(ready func()) { s.write(func() { ready(); <-done }) }
+	holder := w.start("late", hold)
+	waiter := w.start("waiter", func(ready func()) { ready(); s.read(func() {}) })
+	for snapshot.Stamp(holder) == 0 {
+		runtime.Gosched()
+	}
+	w.expect(waiter, 0, "late×1 took it in .write") // by which the code is known
+
+	lock := w.lockOf(waiter)
+	w.Forget()
+	if q := w.Read(Wanted{lock.Itself(): nil}, nil).Queue(lock); q == nil || describe(q) != "late×1 took it in .write" {
+		t.Errorf("the first census has %+v", q)
+	}
+}
+
+//go:noinline
+func work(s *shard, ready func(), done <-chan struct{}) {
+	if s == nil {
+		ready()
+		<-done
+		return
+	}
+	s.mu.Lock()
+	ready()
+	<-done
+	s.mu.Unlock()
+}
+
+func TestLaterCensusFindsAHolderThatLooksLikeTheCrowd(t *testing.T) {
+	w, s, done := newWorld(t), new(shard), t.Context().Done()
+	start := func(name string, s *shard) label.Ref {
+		ref := w.start(name, func(ready func()) { work(s, ready, done) })
+		for snapshot.Stamp(ref) == 0 {
+			runtime.Gosched()
+		}
+		return ref
+	}
+	var idle label.Ref
+	for range 3 * maxAlikeReads {
+		idle = start("idle", nil)
+	}
+	if holder := start("worker", s); snapshot.ShapeOf(holder) != snapshot.ShapeOf(idle) {
+		t.Fatal("the holder does not look like the others")
+	}
+	w.expect(w.start("waiter", func(ready func()) { ready(); s.read(func() {}) }), 0, "worker×1 took it in .work")
+}

@@ -29,7 +29,8 @@ type descriptor struct {
 	status, _                       uint32
 	id                              uint64
 	_                               [2]uintptr
-	_                               [4]byte
+	waitReason                      uint8
+	_                               [3]byte
 	async                           bool // a signal preempted it
 	_                               [10]byte
 	switches                        uint8 // counts the times that it stopped running
@@ -39,7 +40,8 @@ type descriptor struct {
 	_                               [4]byte
 	_                               [7]uintptr
 	parent                          uint64
-	_                               [8]uintptr
+	startedAt                       uintptr // its go statement
+	_                               [7]uintptr
 	labels                          uintptr
 }
 
@@ -113,6 +115,23 @@ func (d *descriptor) stamp() uint64 {
 		return 0
 	}
 	return d.id<<40 ^ uint64(d.fp)<<8 ^ uint64(d.switches)
+}
+
+// Shape is a hint at where a goroutine is parked, for which its stack is not touched.
+// Those at one place have the same, and others seldom do.
+type Shape struct {
+	startedAt uintptr
+	depth     uint32
+	reason    uint32
+}
+
+// ShapeOf returns the shape of a parked goroutine.
+//
+//go:norace
+//go:nocheckptr
+func ShapeOf(ref label.Ref) Shape {
+	d := *(**descriptor)(unsafe.Pointer(&ref.G))
+	return Shape{d.startedAt, uint32(d.stackHigh - d.sp), uint32(d.waitReason)}
 }
 
 // CanRead returns why a Reader does not work in this process, or nil.
