@@ -22,6 +22,10 @@ const (
 	maxQueues  = 64
 	maxHolders = 256 // of one lock
 	maxChain   = 4   // locks that are followed, from a holder to the one that it waits for
+
+	// Most goroutines of a large process are parked at a few places. Once so many of
+	// one shape have held nothing, the rest of them are left for the next census too.
+	maxAlike = 128
 )
 
 // Owner is the request that a goroutine works for. Its zero value is none.
@@ -65,6 +69,15 @@ type Taker struct {
 	frames, chosen []locks.Frame
 }
 
+// known is a goroutine as it was last seen, which stands until it runs. So most
+// goroutines of a large process need not be read again.
+type known struct {
+	stamp uint64
+	shape snapshot.Shape
+	read  bool // and held is all that it holds
+	held  []hold
+}
+
 // party is a goroutine that holds something, or wants a CPU.
 type party struct {
 	ref  label.Ref
@@ -91,22 +104,23 @@ func (t *Taker) Read(wanted Wanted, stop func()) *evidence.Census {
 		t.known, t.stale = nil, false
 	}
 	_, wantsCPU := wanted[CPUs()]
-	self, reads, idle := label.GoroutineID(), 0, idlers{empty: map[snapshot.Shape]int{}}
+	self, reads, empty := label.GoroutineID(), 0, map[snapshot.Shape]int{}
 	snapshot.Each(func(i int, ref label.Ref, stamp uint64) {
 		for i >= len(t.known) {
 			t.known = append(t.known, known{})
 		}
 		k, p := &t.known[i], party{ref: ref}
-		if idle.needsReading(k, ref, stamp) {
+		if stamp == 0 || stamp != k.stamp {
+			*k = known{stamp: stamp, shape: snapshot.ShapeOf(ref)}
+		}
+		if !k.read && (stamp == 0 || empty[k.shape] < maxAlike) {
 			if reads++; reads > maxReads || ref.ID == self {
 				return
 			}
 			g, result := t.reader.Read(ref)
 			held, complete := t.held(&g)
-			if *k = (known{stamp: stamp, held: held}); !complete || result != snapshot.Read {
-				k.stamp = 0
-			} else if stamp != 0 && len(held) == 0 {
-				idle.empty[snapshot.ShapeOf(ref)]++
+			if k.held, k.read = held, complete && result == snapshot.Read; k.read && stamp != 0 && len(held) == 0 {
+				empty[k.shape]++
 			}
 			if result == snapshot.Running { // perhaps only since it was stamped
 				running, p.g = append(running, len(parties)), g.Clone()

@@ -287,7 +287,7 @@ func TestLaterCensusFindsAHolderThatLooksLikeTheCrowd(t *testing.T) {
 		return ref
 	}
 	var idle label.Ref
-	for range 3 * maxAlikeReads {
+	for range 3 * maxAlike {
 		idle = start("idle", nil)
 	}
 	if holder := start("worker", s); snapshot.ShapeOf(holder) != snapshot.ShapeOf(idle) {

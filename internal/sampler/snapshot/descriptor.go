@@ -119,11 +119,7 @@ func (d *descriptor) stamp() uint64 {
 
 // Shape is a hint at where a goroutine is parked, for which its stack is not touched.
 // Those at one place have the same, and others seldom do.
-type Shape struct {
-	startedAt uintptr
-	depth     uint32
-	reason    uint32
-}
+type Shape uint32
 
 // ShapeOf returns the shape of a parked goroutine.
 //
@@ -131,7 +127,7 @@ type Shape struct {
 //go:nocheckptr
 func ShapeOf(ref label.Ref) Shape {
 	d := *(**descriptor)(unsafe.Pointer(&ref.G))
-	return Shape{d.startedAt, uint32(d.stackHigh - d.sp), uint32(d.waitReason)}
+	return Shape((uint64(d.startedAt)<<32 ^ uint64(d.stackHigh-d.sp)<<8 ^ uint64(d.waitReason)) * 0x9e3779b97f4a7c15 >> 32)
 }
 
 // CanRead returns why a Reader does not work in this process, or nil.
