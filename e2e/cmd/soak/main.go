@@ -109,7 +109,7 @@ func runInRounds(s *service, t *tally, duration time.Duration, dir string, out, 
 		stopLoad := startLoad(s.activities(), t)
 		err := loaded.watch(duration/2, dir, log)
 		stopLoad()
-		if err := errors.Join(err, s.awaitRest(), left.take(dir)); err != nil {
+		if err := errors.Join(err, s.fillCaches(), s.awaitRest(), left.take(dir)); err != nil {
 			return err
 		}
 	}

@@ -93,6 +93,19 @@ func (s *service) stop() {
 	close(s.pool)
 }
 
+// fillCaches takes the tables of names to their caps and has the pages' templates
+// parsed, which a short load does only in part. What grows after that is a leak.
+func (s *service) fillCaches() error {
+	const pastEveryCap = 2100
+	ctx := context.Background()
+	for range pastEveryCap {
+		if err := s.prof.Do(ctx, randomID(), func(context.Context) error { return nil }); err != nil {
+			return err
+		}
+	}
+	return fetch(ctx, s.admin, "/?format=html", http.StatusOK)
+}
+
 // awaitRest waits until every slow request is dealt with, and the timeline has let go of its history.
 // A request may wait half a minute to be saved.
 func (s *service) awaitRest() error {
