@@ -2,6 +2,7 @@ version: "2"
 run:
   build-tags:
     - sqlite
+    - libsqlite3
 linters:
   default: standard
   enable:
