@@ -66,8 +66,8 @@ type Requests struct {
 	misses   int // samples in a row that lacked a stack although the world was stopped for it
 	rate     rateMeter
 
-	lastRound, lastWaiter clock.Time
-	lastCrowd             atomic.Int64 // when several requests were last at risk, or one was slow
+	lastRound, lastWaiter, lastTable clock.Time
+	lastCrowd                        atomic.Int64 // when several requests were last at risk, or one was slow
 
 	rounds, reads, stops, faults, thinned               *atomic.Int64
 	droppedGoroutines, droppedRequests, droppedBaseline *atomic.Int64

@@ -23,6 +23,10 @@ const (
 
 	// Stacks are named anew each time that the table is full, and bags keep the old ones.
 	maxTableBytes = 6 << 20
+	// Code that is caught running always has new stacks, so a busy service would creep
+	// up to that cap. A table that is no longer small lasts only so long.
+	smallTableBytes = 1 << 20
+	tableLife       = time.Minute
 )
 
 // subject is a request in one round of sampling, and what is found of it.
@@ -108,8 +112,8 @@ func (t *Requests) sampleAtRisk(plan pace.Plan) (err error) {
 
 // round samples the subjects once.
 func (t *Requests) round(subjects []subject, plan pace.Plan, keep func(*subject, request.Sample)) (err error) {
-	if t.stacks.Size() > maxTableBytes {
-		t.stacks, t.parked = stack.Table{}, nil
+	if size := t.stacks.Size(); size > maxTableBytes || size > smallTableBytes && t.loop.Now-t.lastTable > tableLife {
+		t.stacks, t.parked, t.lastTable = stack.Table{}, nil, t.loop.Now
 	}
 	starved, claims := t.cpus.Starved(), t.claims()
 	var all []snapshot.Goroutine
