@@ -281,6 +281,7 @@ func (b *tab) wantBox(name string, from, to float64) {
 // submit replaces the text of an input, and sends its form.
 func (b *tab) submit(selector, text string) {
 	b.t.Helper()
+	b.run(painted) // by which a field with autofocus has had it
 	b.run("{ const e = " + find(selector, "") + "; e.focus(); e.select() }")
 	b.press(text)
 	b.leadsOn(func() { b.press(kb.Enter) })
