@@ -6,12 +6,14 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/tailprof/tailprof"
 	"github.com/tailprof/tailprof/execctx"
 	"github.com/tailprof/tailprof/internal/label"
+	"github.com/tailprof/tailprof/internal/request"
 	"github.com/tailprof/tailprof/internal/testutil/proftest"
 	"github.com/tailprof/tailprof/report"
 )
@@ -32,21 +34,28 @@ func TestNoTicksWhileNothingRuns(t *testing.T) {
 
 func TestRouteThatIsAlwaysThisSlowIsNotAtRisk(t *testing.T) {
 	rig := proftest.Start(t, tailprof.Config{SLA: 2 * time.Second})
+	// The figure "ticks" would count the baseline's samples too, which come at random.
+	var sampled atomic.Int64
+	work := func(ctx context.Context) {
+		if sleepABeat(ctx); request.From(ctx).Outcome().Recorded {
+			sampled.Add(1)
+		}
+	}
 	wave := func() {
 		var all sync.WaitGroup
 		for range 120 {
-			all.Go(func() { job(rig, "job", sleepABeat) })
+			all.Go(func() { job(rig, "job", work) })
 		}
 		all.Wait()
 	}
 	wave()
-	before, recordings := rig.Figure("ticks"), rig.Figure("timeline_recordings")
+	before, recordings := sampled.Load(), rig.Figure("timeline_recordings")
 	took := timed(wave)
-	if n := rig.Figure("ticks") - before; n > 2 || rig.Figure("timeline_recordings") != recordings {
+	if n := sampled.Load() - before; n > 0 || rig.Figure("timeline_recordings") != recordings {
 		if took > beat*3/2 {
 			t.Skipf("the requests took up to %v, which is not normal", took)
 		}
-		t.Errorf("normal requests brought about %v ticks, or a recording", n)
+		t.Errorf("%d normal requests were sampled, or there was a recording", n)
 	}
 }
 
