@@ -51,8 +51,8 @@ func (w *world) start(name string, f func(ready func())) label.Ref {
 	return <-self
 }
 
-// expect waits until a census has these holders of what a goroutine waits for.
-func (w *world) expect(waiter label.Ref, units int, want string) {
+// expect waits until a census has these holders of what a goroutine waits for, and returns that lock.
+func (w *world) expect(waiter label.Ref, units int, want string) (lock evidence.Lock) {
 	w.Helper()
 	var got string
 	for end := time.Now().Add(30 * time.Second); got != want; time.Sleep(time.Millisecond) {
@@ -60,12 +60,14 @@ func (w *world) expect(waiter label.Ref, units int, want string) {
 			w.Fatalf("the holders are %q, want %q", got, want)
 		}
 		g, _ := w.reader.Read(waiter)
-		lock, wanted := w.Awaited(&g), Wanted{}
+		lock = w.Awaited(&g)
+		wanted := Wanted{}
 		wanted.Add(lock, "waiter", 1)
 		if q := w.Read(wanted, nil).Queue(lock); q != nil && lock.Units == units {
 			got = describe(q)
 		}
 	}
+	return lock
 }
 
 func describe(q *evidence.Queue) string {
@@ -227,37 +229,24 @@ func TestHoldersOfOneHostsConnections(t *testing.T) {
 	w.expect(get("waiter", url), 1, "this×1")
 }
 
-// crowd parks more goroutines than a census reads, each in wait.
-func crowd(wait func()) {
-	var begun sync.WaitGroup
-	for range maxReads + 1000 {
-		begun.Add(1)
-		go func() { begun.Done(); wait() }()
+// park is start, and then waits until the goroutine is parked.
+func (w *world) park(name string, f func(ready func())) label.Ref {
+	ref := w.start(name, f)
+	for snapshot.Stamp(ref) == 0 {
+		runtime.Gosched()
 	}
-	begun.Wait()
-}
-
-// lockOf waits until a goroutine waits for a lock, and returns that.
-func (w *world) lockOf(waiter label.Ref) (lock evidence.Lock) {
-	for ; lock.Kind == 0; runtime.Gosched() {
-		g, _ := w.reader.Read(waiter)
-		lock = w.Awaited(&g)
-	}
-	return lock
+	return ref
 }
 
 func TestFirstCensusFindsAHolderBehindACrowd(t *testing.T) {
 	w, s, done := newWorld(t), new(shard), t.Context().Done()
-	crowd(func() { <-done })
-	hold := func(ready func()) { s.write(func() { ready(); <-done }) }
-	holder := w.start("late", hold)
-	waiter := w.start("waiter", func(ready func()) { ready(); s.read(func() {}) })
-	for snapshot.Stamp(holder) == 0 {
-		runtime.Gosched()
+	for range maxReads + 1000 {
+		w.start("idle", func(ready func()) { ready(); <-done })
 	}
-	w.expect(waiter, 0, "late×1 took it in .write") // by which the code is known
+	w.park("late", func(ready func()) { s.write(func() { ready(); <-done }) })
+	waiter := w.start("waiter", func(ready func()) { ready(); s.read(func() {}) })
+	lock := w.expect(waiter, 0, "late×1 took it in .write") // by which the code is known
 
-	lock := w.lockOf(waiter)
 	w.Forget()
 	if q := w.Read(Wanted{lock.Itself(): nil}, nil).Queue(lock); q == nil || describe(q) != "late×1 took it in .write" {
 		t.Errorf("the first census has %+v", q)
@@ -280,11 +269,7 @@ func work(s *shard, ready func(), done <-chan struct{}) {
 func TestLaterCensusFindsAHolderThatLooksLikeTheCrowd(t *testing.T) {
 	w, s, done := newWorld(t), new(shard), t.Context().Done()
 	start := func(name string, s *shard) label.Ref {
-		ref := w.start(name, func(ready func()) { work(s, ready, done) })
-		for snapshot.Stamp(ref) == 0 {
-			runtime.Gosched()
-		}
-		return ref
+		return w.park(name, func(ready func()) { work(s, ready, done) })
 	}
 	var idle label.Ref
 	for range 3 * maxAlike {
